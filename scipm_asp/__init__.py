@@ -1,0 +1,1 @@
+"""Find the mechanism behind a time series."""

@@ -1,0 +1,1 @@
+"""Expressions: the tree, reading and printing it, and its derivatives."""

@@ -1,0 +1,87 @@
+"""The expression tree. Equal expressions are one object, so comparing is instant and shared terms are computed once."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+ARITHMETIC = ("add", "sub", "mul", "div", "pow", "neg")
+FUNCTIONS = ("exp", "log", "log10", "sqrt", "abs", "sin", "cos", "tanh", "min", "max")  # min and max take two arguments
+COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+LOGIC = ("and", "or", "not")
+
+
+class Expr:
+    """One node, built with `number`, `symbol` or `apply`.
+
+    `op` is "number", "symbol", one of the operations above, or "if" with the arguments (condition, then, otherwise).
+    """
+
+    __slots__ = ("__weakref__", "args", "name", "op", "value")
+    op: str
+    args: tuple["Expr", ...]
+    name: str
+    value: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _intern, (self.op, self.args, self.name, self.value)
+
+    def __repr__(self) -> str:
+        if self.args:
+            return f"{self.op}({', '.join(map(repr, self.args))})"
+        return self.name or repr(self.value)
+
+
+_NODES: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+
+
+def _intern(op: str, args: tuple[Expr, ...], name: str, value: float) -> Expr:
+    key = op, args, name, value
+    node = _NODES.get(key)
+    if node is None:
+        node = _NODES[key] = Expr()
+        node.op, node.args, node.name, node.value = key
+    return node
+
+
+def number(value: float) -> Expr:
+    return _intern("number", (), "", value + 0.0)  # adding 0.0 makes a float of an int, and 0.0 of -0.0
+
+
+def symbol(name: str) -> Expr:
+    return _intern("symbol", (), name, 0.0)
+
+
+def apply(op: str, *args: Expr) -> Expr:
+    """The operation as written, with nothing simplified."""
+    return _intern(op, args, "", 0.0)
+
+
+TIME = symbol("t")
+
+
+def walk(roots: Iterable[Expr]) -> list[Expr]:
+    """Every node under the roots once, arguments before their operations."""
+    done: dict[Expr, None] = {}
+    stack = list(roots)[::-1]
+    while stack:
+        node = stack[-1]
+        for arg in node.args:
+            if arg not in done:
+                stack.append(arg)
+                break
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+def names(*roots: Expr) -> list[str]:
+    """The symbols that the expressions read, in order of first use."""
+    return [node.name for node in walk(roots) if node.op == "symbol"]
+
+
+def substitute(root: Expr, values: Mapping[str, Expr]) -> Expr:
+    """The expression with each symbol in `values` replaced."""
+    new: dict[Expr, Expr] = {}
+    for node in walk([root]):
+        new[node] = apply(node.op, *[new[arg] for arg in node.args]) if node.args else values.get(node.name, node)
+    return new[root]

@@ -1,0 +1,152 @@
+"""A library once it is read: merged, checked, and with every mapping sorted by name (roles keep their order)."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from scipm_asp.errors import Location
+from scipm_asp.expressions.tree import Expr
+from scipm_asp.structure import Instance
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A value to fit between `low` and `high`, or a fixed one where they are equal."""
+
+    low: float
+    high: float
+    unit: str = ""
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+
+    @property
+    def fixed(self) -> bool:
+        return self.low == self.high
+
+
+class InitialRange(NamedTuple):
+    """An initial value to fit: for each experiment, or once for all if `shared`."""
+
+    low: float
+    high: float
+    shared: bool = False
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One entity's variable, with its type's settings and the entity's own merged.
+
+    An "unset" variable is one that nothing sets and nothing reads. `default` is what an algebraic variable takes
+    when it has no terms. A text `initial` is "data" or a column's name.
+    """
+
+    kind: Literal["state", "algebraic", "input", "unset"]
+    combine: Literal["sum", "product", "min", "max"] = "sum"
+    default: float = 0.0
+    initial: float | InitialRange | str | None = None
+    observed: str | None = None
+    input: str | None = None
+    interpolate: Literal["linear", "hold"] = "linear"
+    unit: str = ""
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Entity:
+    type: str
+    variables: dict[str, Variable]
+    parameters: dict[str, Parameter]
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`target = expression`, or `d[target] = expression` if `rate`.
+
+    The target and the symbols are as written: `Role.name`, or a bare name that is local to the instance, or `t`.
+    """
+
+    target: str
+    rate: bool
+    expression: Expr
+    where: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Process:
+    """`roles` maps each role, in order, to the entity types that may fill it."""
+
+    roles: dict[str, tuple[str, ...]]
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    equations: tuple[Equation, ...] = ()
+    when: Expr | None = None
+    distinct: bool = True
+    symmetric: tuple[str, ...] = ()
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+
+
+class Argument(NamedTuple):
+    """What an item says of one role."""
+
+    kind: Literal["any", "entity", "qualifier"]
+    name: str = "_"
+
+    def __str__(self) -> str:
+        plain = self.kind != "entity" or self.name[0].islower()
+        return self.name if plain else f'"{self.name}"'
+
+
+class Item(NamedTuple):
+    """A process with one argument for each of its roles."""
+
+    process: str
+    arguments: tuple[Argument, ...]
+
+    def __str__(self) -> str:
+        if all(argument.kind == "any" for argument in self.arguments):
+            return self.process
+        return f"{self.process}({', '.join(map(str, self.arguments))})"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    type: str
+    items: tuple[Item, ...]
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+
+
+class Rules(NamedTuple):
+    """A user's ASP text, and the place of its first line."""
+
+    text: str
+    where: Location
+
+
+@dataclass(frozen=True)
+class Library:
+    """Everything that defines a space of structures and their equations.
+
+    `parameters` holds what is known about single instances, by instance and parameter name. `start` is a time,
+    "first-row", or None if the library does not say. `encodings` is a folder that replaces the bundled encodings.
+    """
+
+    source: str = field(compare=False)
+    entity_types: tuple[str, ...]
+    entities: dict[str, Entity]
+    processes: dict[str, Process]
+    constraints: dict[str, Constraint] = field(default_factory=dict)
+    parameters: dict[tuple[Instance, str], Parameter] = field(default_factory=dict)
+    rules: tuple[Rules, ...] = ()
+    max_processes: int | None = None
+    start: float | Literal["first-row"] | None = None
+    encodings: Path | None = None
+    description: str = ""
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """Every variable by its full name, `entity.variable`."""
+        return {f"{e}.{name}": found for e, entity in self.entities.items() for name, found in entity.variables.items()}
