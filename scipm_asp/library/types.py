@@ -37,7 +37,8 @@ class Variable:
     """One entity's variable, with its type's settings and the entity's own merged.
 
     An "unset" variable is one that nothing sets and nothing reads. `default` is what an algebraic variable takes
-    when it has no terms. A text `initial` is "data" or a column's name.
+    when it has no terms, and `default_stated` says that the library gave it. A text `initial` is "data" or a column's
+    name.
     """
 
     kind: Literal["state", "algebraic", "input", "unset"]
@@ -48,6 +49,17 @@ class Variable:
     input: str | None = None
     interpolate: Literal["linear", "hold"] = "linear"
     unit: str = ""
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+    default_stated: bool = False
+
+
+@dataclass(frozen=True)
+class EntityType:
+    """What a type's entities have unless they say otherwise. Kinds belong to entities, so all here are "unset"."""
+
+    variables: dict[str, Variable]
+    parameters: dict[str, Parameter]
     description: str = ""
     where: Location | None = field(default=None, compare=False)
 
@@ -76,7 +88,10 @@ class Equation:
 
 @dataclass(frozen=True)
 class Process:
-    """`roles` maps each role, in order, to the entity types that may fill it."""
+    """`roles` maps each role, in order, to the entity types that may fill it.
+
+    A local name is set once, by an equation that comes before those that read it.
+    """
 
     roles: dict[str, tuple[str, ...]]
     parameters: dict[str, Parameter] = field(default_factory=dict)
@@ -95,6 +110,8 @@ class Argument(NamedTuple):
     name: str = "_"
 
     def __str__(self) -> str:
+        if self.kind == "qualifier" and not self.name[0].isupper():
+            return f"?{self.name}"
         plain = self.kind != "entity" or self.name[0].islower()
         return self.name if plain else f'"{self.name}"'
 
@@ -120,10 +137,19 @@ class Constraint:
 
 
 class Rules(NamedTuple):
-    """A user's ASP text, and the place of its first line."""
+    """A user's ASP text, and the place of its first line. As elsewhere, the place does not count in comparisons."""
 
     text: str
     where: Location
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and self.text == other.text
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
 @dataclass(frozen=True)
@@ -132,6 +158,7 @@ class Library:
 
     `parameters` holds what is known about single instances, by instance and parameter name. `start` is a time,
     "first-row", or None if the library does not say. `encodings` is a folder that replaces the bundled encodings.
+    `types` has the definition behind each name in `entity_types`.
     """
 
     source: str = field(compare=False)
@@ -145,6 +172,7 @@ class Library:
     start: float | Literal["first-row"] | None = None
     encodings: Path | None = None
     description: str = ""
+    types: dict[str, EntityType] = field(default_factory=dict)
 
     @property
     def variables(self) -> dict[str, Variable]:

@@ -1,0 +1,129 @@
+"""Finding library files, following their includes, and merging them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.library.format import LIBRARY
+from scipm_asp.library.nodes import read_yaml
+from scipm_asp.library.shapes import Entries
+from scipm_asp.resources import LIBRARIES
+
+MAX_BYTES = 5_000_000
+MAX_FILES = 100
+
+
+@dataclass(eq=False)
+class File:
+    """One file's own fields, and the files that it includes, directly or not, in reading order."""
+
+    fields: Entries
+    included: list["File"] = field(default_factory=list)
+
+    @property
+    def parts(self) -> list["File"]:
+        return [*self.included, self]
+
+    def section(self, name: str) -> Entries:
+        return self.fields.get(name) or Entries()
+
+
+class Entry(NamedTuple):
+    """A definition and where it stands. `fields` is None for a removal."""
+
+    fields: Any
+    where: Location
+    file: File
+
+
+def bundled_libraries() -> list[str]:
+    return sorted(path.stem for path in LIBRARIES.glob("*.yaml"))
+
+
+def read_bytes(path: Path, where: Location | None = None) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", where, "Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            f"the file is past the limit of {MAX_BYTES:,} bytes", Location(str(path)), "Is it the right one?"
+        )
+    return data
+
+
+def find_library(name: str, folder: Path, where: Location | None = None) -> Path:
+    """The file of that name in the folder, or else the bundled library."""
+    path = folder / (name if os.path.exists(folder / name) else name.replace("\\", "/"))
+    if os.path.exists(path) and not os.path.isdir(path):
+        return path
+    if name in bundled_libraries():
+        return LIBRARIES / f"{name}.yaml"
+    beside = path if os.path.isdir(path) else path.parent
+    files = [Path(name) / f.name if beside == path else Path(name).parent / f.name for f in _yaml_files(beside)]
+    error = unknown("library", name, [*bundled_libraries(), *map(str, files)])
+    raise InputError(f"'{name}' is neither a file nor a bundled library", where, error.mend)
+
+
+def _yaml_files(folder: Path) -> Iterator[Path]:
+    return folder.glob("*.y*ml") if os.path.isdir(folder) else iter(())
+
+
+class Reader:
+    """Reads a library and all that it includes, each file once."""
+
+    def __init__(self) -> None:
+        self.files: dict[Path, File] = {}
+        self.reading: dict[Path, str] = {}
+
+    def read(self, path: Path, where: Location | None = None) -> File:
+        key = path.resolve()
+        if key in self.reading:
+            loop = " -> ".join([*self.reading.values(), str(path)])
+            raise InputError(f"includes form a loop: {loop}", where, "Remove this include.")
+        if key not in self.files:
+            if len(self.files) + len(self.reading) >= MAX_FILES:
+                raise InputError(f"includes are past the limit of {MAX_FILES} files", where, "Merge some of them.")
+            self.reading[key] = str(path)
+            self.files[key] = self.parse(read_bytes(path, where), str(path), path.parent)
+            del self.reading[key]
+        return self.files[key]
+
+    def parse(self, text: str | bytes, name: str, folder: Path) -> File:
+        node = read_yaml(text, name)
+        if node.null:
+            raise InputError("the library is empty", node.where, "'scipm-asp init' lists examples to start from.")
+        if isinstance(node.value, str):
+            mend = "A library is a YAML mapping with keys such as 'processes:'. It comes before the data files."
+            raise InputError("this is not a library", node.where, mend)
+        fields = LIBRARY.read(node)
+        order: dict[File, None] = {}
+        for include, where in fields.get("include") or ():
+            for part in self.read(find_library(include, folder, where), where).parts:
+                order.pop(part, None)  # a file that is included again replaces what came between
+                order[part] = None
+        return File(fields, list(order))
+
+
+def merge(parts: list[File], section: str) -> tuple[dict[str, Entry], dict[str, Entry]]:
+    """The section's last definition of each name, sorted, and the removals that stand."""
+    latest: dict[str, Entry] = {}
+    for part in parts:
+        entries = part.section(section)
+        latest |= {name: Entry(fields, entries.at[name], part) for name, fields in entries.items()}
+    defined = {name for part in parts for name, fields in part.section(section).items() if fields is not None}
+    for name in sorted(latest.keys() - defined):
+        hint = unknown(section, name, defined).mend
+        mend = f"To define it, indent its keys under it or write '{name}: {{}}'. {hint}"
+        raise InputError(f"'{name}' is null or empty, but there is no such entry to remove", latest[name].where, mend)
+    kept = {name: entry for name, entry in sorted(latest.items()) if entry.fields is not None}
+    return kept, {name: entry for name, entry in latest.items() if entry.fields is None}
+
+
+def last(parts: list[File], key: str) -> Any:
+    """A top-level setting, from the last file that has it."""
+    return next((part.fields[key] for part in reversed(parts) if key in part.fields), None)

@@ -1,0 +1,181 @@
+"""Which variables are states and which algebraic, and the errors that depend on the entities.
+
+Entities of one type are interchangeable in a role, so nothing here lists instances.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+from typing import Literal
+
+from scipm_asp.errors import InputError, Location
+from scipm_asp.expressions.tree import Expr, names
+from scipm_asp.library.equations import is_local, loop_error
+from scipm_asp.library.types import Entity, Equation, Process, Variable
+
+Uses = dict[tuple[str, str], Location | None]  # an entity type and a variable, to the first place that uses it
+
+
+class _Fillers:
+    """Which types can fill a process's roles, given how many entities each type has."""
+
+    def __init__(self, process: Process, counts: Counter[str]) -> None:
+        self.process, self.counts = process, counts
+        self.known: dict[tuple[tuple[str, str], ...], bool] = {}
+
+    def types(self, role: str) -> list[str]:
+        return [name for name in self.process.roles[role] if self.allow((role, name))]
+
+    def allow(self, *fixed: tuple[str, str]) -> bool:
+        """Whether some instance has these types in these roles."""
+        if fixed not in self.known:
+            options = {**self.process.roles, **{role: (name,) for role, name in fixed}}
+            seats = {
+                role: [(name, k) for name in allowed for k in range(min(self.counts[name], len(options)))]
+                for role, allowed in options.items()
+            }
+            self.known[fixed] = _all_seated(seats) if self.process.distinct else all(seats.values())
+        return self.known[fixed]
+
+
+def _all_seated(seats: Mapping[str, list[tuple[str, int]]]) -> bool:
+    """Whether every role can have a seat of its own, by augmenting paths."""
+    holder: dict[tuple[str, int], str] = {}
+
+    def place(role: str, tried: set[tuple[str, int]]) -> bool:
+        for seat in seats[role]:
+            if seat not in tried:
+                tried.add(seat)
+                if seat not in holder or place(holder[seat], tried):
+                    holder[seat] = role
+                    return True
+        return False
+
+    return all(place(role, set()) for role in seats)
+
+
+def with_kinds(entities: dict[str, Entity], processes: Mapping[str, Process]) -> dict[str, Entity]:
+    """The entities with the kind of each variable filled in."""
+    counts = Counter(entity.type for entity in entities.values())
+    bound = [_Fillers(process, counts) for process in processes.values()]
+    uses = _uses(bound)
+    result = {}
+    for name, entity in entities.items():
+        variables = {
+            own: replace(
+                variable, kind=_kind(f"{name}.{own}", variable, *(use.get((entity.type, own)) for use in uses))
+            )
+            for own, variable in entity.variables.items()
+        }
+        result[name] = replace(entity, variables=variables)
+    _check_loops(result, bound)
+    return result
+
+
+def _uses(bound: list[_Fillers]) -> tuple[Uses, Uses, Uses]:
+    """Where variables are given a rate, given a value, and read."""
+    rates: Uses = {}
+    values: Uses = {}
+    reads: Uses = {}
+    for fillers in bound:
+        process = fillers.process
+        found = [(reads, name, process.where) for name in (names(process.when) if process.when else ())]
+        for equation in process.equations:
+            found.append((rates if equation.rate else values, equation.target, equation.where))
+            found += [(reads, name, equation.where) for name in names(equation.expression)]
+        for use, name, where in found:
+            role, dot, member = name.partition(".")
+            for type_name in fillers.types(role) if dot else ():
+                use.setdefault((type_name, member), where)
+    return rates, values, reads
+
+
+def _kind(
+    name: str, variable: Variable, rate: Location | None, value: Location | None, read: Location | None
+) -> Literal["state", "algebraic", "input", "unset"]:
+    if variable.input is not None:
+        return "input"
+    if rate and value:
+        mend = "Use one kind of equation for it, or give the algebraic part a variable of its own."
+        raise InputError(f"{name} has an algebraic equation here and a d[...] equation at {rate}", value, mend)
+    if variable.initial is not None and value:
+        cause = f"{name} has an algebraic equation here, but its 'initial' at {variable.where} makes it a state"
+        raise InputError(cause, value, "Write d[...] for a rate, or remove the 'initial'.")
+    if rate and variable.combine != "sum":
+        cause = f"{name} has 'combine: {variable.combine}', but its d[...] terms, as at {rate}, always add up"
+        raise InputError(cause, variable.where, "Remove 'combine', or combine the factors in an algebraic variable.")
+    if rate or variable.initial is not None:
+        return "state"
+    if variable.combine in ("min", "max") and not variable.default_stated:
+        mend = "Add 'default', its value when no chosen process sets it."
+        raise InputError(f"{name} has 'combine: {variable.combine}' but no default", variable.where, mend)
+    if value or variable.default_stated:
+        return "algebraic"
+    if read:
+        mend = "Give it an 'input', an 'initial' or a 'default', or add the entities of a process that sets it."
+        raise InputError(f"{name} is read here, but no process sets it", read, mend)
+    return "unset"
+
+
+def _check_loops(entities: Mapping[str, Entity], bound: list[_Fillers]) -> None:
+    examples = _examples(entities)
+    needs: dict[str, dict[str, Location | None]] = defaultdict(dict)
+    for fillers in bound:
+        for equation, name in _algebraic_reads(fillers.process):
+            for target, source in _pairs(fillers, equation.target, name, examples):
+                needs[target].setdefault(source, equation.where)
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        loop = error.args[1][::-1]
+        raise loop_error(loop, needs[loop[0]][loop[1]]) from None
+
+
+def _examples(entities: Mapping[str, Entity]) -> dict[tuple[str, str], list[str]]:
+    """For each type and variable, the entities in which it is algebraic, keeping two of those that are alike.
+
+    A step of a loop stays at an entity or moves to another, so two can play out any loop that more could.
+    """
+    seen: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    examples = defaultdict(list)
+    for name, entity in entities.items():
+        algebraic = tuple(own for own, variable in entity.variables.items() if variable.kind == "algebraic")
+        seen[entity.type, algebraic] += 1
+        for own in algebraic if seen[entity.type, algebraic] <= 2 else ():
+            examples[entity.type, own].append(name)
+    return examples
+
+
+def _algebraic_reads(process: Process) -> Iterator[tuple[Equation, str]]:
+    """Each algebraic equation with each `Role.name` that it reads, through local names and `when` too."""
+    through: dict[str, set[str]] = {}
+
+    def members(expression: Expr | None) -> set[str]:
+        read = names(expression) if expression else []
+        return set().union(*(through.get(name, ()) if is_local(name) else {name} for name in read))
+
+    for equation in process.equations:
+        if is_local(equation.target):
+            through[equation.target] = members(equation.expression)
+    guard = members(process.when)
+    for equation in process.equations:
+        if not equation.rate and not is_local(equation.target):
+            yield from ((equation, name) for name in sorted(members(equation.expression) | guard))
+
+
+def _pairs(
+    fillers: _Fillers, target: str, source: str, examples: Mapping[tuple[str, str], list[str]]
+) -> Iterator[tuple[str, str]]:
+    """The pairs of algebraic variables that two of a process's `Role.name` can stand for in one instance."""
+    (role, own), (other_role, other_own) = target.split("."), source.split(".")
+    for kind, other_kind in product(fillers.types(role), fillers.types(other_role)):
+        for name, other in product(examples.get((kind, own), ()), examples.get((other_kind, other_own), ())):
+            if role == other_role:
+                possible = name == other
+            else:
+                apart = name != other or not fillers.process.distinct
+                possible = apart and fillers.allow((role, kind), (other_role, other_kind))
+            if possible:
+                yield f"{name}.{own}", f"{other}.{other_own}"

@@ -1,0 +1,186 @@
+"""From files to a checked library."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.expressions.parse import excerpt
+from scipm_asp.library.definitions import build_entity, build_process, build_type, overridden
+from scipm_asp.library.files import Entry, File, Reader, find_library, last, merge, read_bytes
+from scipm_asp.library.format import entity_of_type
+from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
+from scipm_asp.library.kinds import with_kinds
+from scipm_asp.library.shapes import Entries, check_name
+from scipm_asp.library.types import Constraint, Library, Parameter, Rules
+from scipm_asp.structure import Instance
+
+MAX_MEMBERS = 200_000
+
+# Under these types a qualifier reaches no further than its item, so two items may use one name for different things.
+_ITEM_BY_ITEM = ("necessary", "forbidden")
+
+
+def load_library(
+    source: str | Path,
+    *,
+    entities: Mapping[str, str] | None = None,
+    rules: Iterable[str | Path] = (),
+    encodings: str | Path | None = None,
+) -> Library:
+    """Read a YAML file, or a bundled library by name.
+
+    `entities` adds entities by name and type, `rules` adds files of ASP, and `encodings` is a folder that replaces the
+    bundled encodings.
+    """
+    parts = Reader().read(find_library(str(source), Path())).parts
+    if entities:
+        parts.append(_entity_file(entities))
+    if encodings is not None and not Path(encodings).is_dir():
+        raise InputError(f"{encodings} is not a folder", mend="'scipm-asp init encodings DIR' makes one to edit.")
+    library = _build(parts, str(source))
+    extra = tuple(_rules_file(Path(path)) for path in ([rules] if isinstance(rules, str | Path) else rules))
+    return replace(library, rules=library.rules + extra, encodings=None if encodings is None else Path(encodings))
+
+
+def parse_library(text: str, name: str = "<library>") -> Library:
+    """Read a library from text. Messages call it `name`, and included paths start at the working folder."""
+    return _build(Reader().parse(text, name, Path()).parts, name)
+
+
+def _entity_file(entities: Mapping[str, str]) -> File:
+    section, fields = Entries(), Entries()
+    for name, type_name in entities.items():
+        where = Location(f"--entity {name}={type_name}")
+        section.put(check_name(name, where), entity_of_type(check_name(type_name, where), where), where)
+    fields["entities"] = section
+    return File(fields)
+
+
+def _rules_file(path: Path) -> Rules:
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        where = Location(str(path), error.object[: error.start].count(b"\n") + 1)
+        raise InputError("this is not UTF-8 text", where, "Save it as plain UTF-8.") from None
+    return Rules(text.replace("\r\n", "\n"), Location(str(path), 1))
+
+
+def _build(parts: list[File], source: str) -> Library:
+    types = {name: build_type(entry) for name, entry in merge(parts, "entity_types")[0].items()}
+    process_entries, removed_processes = merge(parts, "processes")
+    entity_entries, removed_entities = merge(parts, "entities")
+    processes = {name: build_process(name, entry, types) for name, entry in process_entries.items()}
+    entities, members = {}, 0
+    for name, entry in entity_entries.items():
+        entities[name] = entity = build_entity(entry, types)
+        if (members := members + len(entity.variables) + len(entity.parameters)) > MAX_MEMBERS:
+            cause = f"the entities are past the limit of {MAX_MEMBERS:,} variables and parameters in all"
+            raise InputError(cause, entry.where, "Model fewer entities at a time.")
+    library = Library(
+        source,
+        tuple(types),
+        with_kinds(entities, processes),
+        processes,
+        rules=tuple(rules for part in parts for rules in part.fields.get("rules") or ()),
+        max_processes=last(parts, "max_processes"),
+        start=last(parts, "start"),
+        description=last(parts, "description") or "",
+        types=types,
+    )
+    references = _References(library, parts, removed_processes, removed_entities)
+    return replace(references.with_parameters(), constraints=references.constraints())
+
+
+class _References:
+    """Resolves the entries that name processes and entities: constraints and top-level parameters."""
+
+    def __init__(
+        self, library: Library, parts: list[File], processes: Mapping[str, Entry], entities: Mapping[str, Entry]
+    ) -> None:
+        self.library, self.parts = library, parts
+        self.removed_processes, self.removed_entities = processes, entities
+        self.declared = cache(self._declared)
+
+    def _declared(self, file: File) -> set[str]:
+        return {name for part in file.parts for name in part.section("entities") if name in self.library.entities}
+
+    def _gone(self, file: File, process: str, entities: Iterable[str]) -> bool:
+        """Whether a later file removed one of these, which takes with it what this file said of it."""
+        removals = [self.removed_processes.get(process), *map(self.removed_entities.get, entities)]
+        return any(entry and self.parts.index(entry.file) > self.parts.index(file) for entry in removals)
+
+    def constraints(self) -> dict[str, Constraint]:
+        found = {name: self._constraint(entry) for name, entry in merge(self.parts, "constraints")[0].items()}
+        return {name: constraint for name, constraint in found.items() if constraint.items}
+
+    def _constraint(self, entry: Entry) -> Constraint:
+        fields = entry.fields
+        written = [(*item, where) for text, where in fields["processes"] for item in split_items(text, where)]
+        if not written:
+            raise InputError("the constraint names no process", fields.at["processes"], "List some, or remove it.")
+        items = [
+            (resolve_item(name, words, self.library, self.declared(entry.file), where), where)
+            for name, words, where in written
+            if not self._gone(entry.file, name, [word.strip("\"'") for word in words if not word[0].isupper()])
+        ]
+        for group in [[item] for item in items] if fields["type"] in _ITEM_BY_ITEM else [items]:
+            check_qualifiers(group, self.library)
+        description = fields.get("description") or ""
+        return Constraint(fields["type"], tuple(item for item, _ in items), description, entry.where)
+
+    def with_parameters(self) -> Library:
+        """The library with the top-level `parameters` applied."""
+        known: dict[tuple[Instance | str, str], Parameter | None] = {}
+        for part in self.parts:
+            known |= self._parameters(part)
+        entities, instances = dict(self.library.entities), {}
+        for (owner, name), value in known.items():
+            if value and isinstance(owner, Instance):
+                instances[owner, name] = value
+            elif value and isinstance(owner, str):
+                entities[owner] = replace(entities[owner], parameters={**entities[owner].parameters, name: value})
+        return replace(self.library, entities=entities, parameters=dict(sorted(instances.items())))
+
+    def _parameters(self, file: File) -> dict[tuple[Instance | str, str], Parameter | None]:
+        section = file.section("parameters")
+        found: dict[tuple[Instance | str, str], Parameter | None] = {}
+        for key, value in section.items():
+            where = section.at[key]
+            label, dot, name = (text.strip() for text in unicodedata.normalize("NFC", key).rpartition("."))
+            if not dot:
+                mend = "Write process(entity, ...).name or entity.name."
+                raise InputError(f"'{excerpt(key)}' does not say whose parameter it is", where, mend)
+            owner: Instance | str = Instance.parse(label, where) if "(" in label else label
+            if self._gone(file, *(owner if isinstance(owner, Instance) else ("", [label]))):
+                continue
+            owner, declared = self._owner(owner, where)
+            if name not in declared:
+                raise unknown("parameter", name, declared, where)
+            if (owner, name) in found:
+                raise InputError(f"{owner}.{name} is written twice", where, "Remove one.")
+            found[owner, name] = value and overridden(declared[name], value)
+        return found
+
+    def _owner(self, owner: Instance | str, where: Location) -> tuple[Instance | str, dict[str, Parameter]]:
+        """The entity, or the instance as its label has it, and the parameters that it has."""
+        library = self.library
+        if isinstance(owner, str) and owner in library.entities:
+            return owner, library.entities[owner].parameters
+        if isinstance(owner, str) and owner not in library.processes:
+            raise unknown("entity", owner, library.entities, where)
+        name, entities = owner if isinstance(owner, Instance) else (owner, ())
+        if name not in library.processes:
+            raise unknown("process", name, library.processes, where)
+        process = library.processes[name]
+        if len(entities) != len(process.roles) or (process.distinct and len(set(entities)) < len(entities)):
+            each = "a different entity" if process.distinct else "an entity"
+            mend = f"Name {each} for each role of {name}({', '.join(process.roles)})."
+            raise InputError(f"'{owner}' is not an instance", where, mend)
+        filled = dict(zip(process.roles, entities, strict=True))
+        for role, entity in filled.items():
+            check_filler(entity, name, role, library, where)
+        filled |= zip(process.symmetric, sorted(filled[role] for role in process.symmetric), strict=True)
+        return Instance(name, tuple(filled.values())), process.parameters
