@@ -1,0 +1,1 @@
+"""From a structure to equations, and from equations to compiled simulation."""

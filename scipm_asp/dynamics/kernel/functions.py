@@ -1,0 +1,80 @@
+"""Elementary functions on lanes. LLVM's own would call the C library once for each lane."""
+
+import math
+
+import numpy as np
+
+from scipm_asp.dynamics.kernel.lanes import (
+    Lanes,
+    bits_and,
+    bits_or,
+    compiled,
+    from_exponent,
+    inlined,
+    into_exponent,
+    spread,
+    sqrt,
+    where,
+)
+
+TINY = 1e-300
+_ROUNDER = 1.5 * 2.0**52  # adding this rounds to an integer and leaves it in the lowest bits
+_MANTISSA = float(np.array(2**52 - 1).view(np.float64))
+_LN2, _LN2_REST = 0.693147180369123816490, 1.90821492927058770002e-10  # the first has trailing zeros, so k * _LN2 is exact
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(10))
+
+
+@inlined
+def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """Horner's rule on the even and the odd powers apart, which halves the wait for results."""
+    square, even, odd = x * x, spread(0.0), spread(0.0)
+    for k in range(len(coefficients) // 2):
+        even = even * square + coefficients[len(coefficients) - 2 * k - 2]
+        odd = odd * square + coefficients[len(coefficients) - 2 * k - 1]
+    return odd * x + even
+
+
+@compiled
+def exp(x: Lanes) -> Lanes:
+    shifted = x * (1 / math.log(2)) + (_ROUNDER + 1023)
+    k = shifted - (_ROUNDER + 1023)
+    value = _polynomial(x - k * _LN2 - k * _LN2_REST, _EXP_SERIES) * into_exponent(shifted)
+    return where(x > 709.0, math.inf, where(x < -708.0, 0.0, value))
+
+
+@compiled
+def log(x: Lanes) -> Lanes:
+    exponent = bits_or(from_exponent(x), 2.0**52) - (2.0**52 + 1023)
+    mantissa = bits_or(bits_and(x, _MANTISSA), 1.0)
+    high = mantissa > math.sqrt(2)
+    mantissa, exponent = where(high, 0.5 * mantissa, mantissa), where(high, exponent + 1.0, exponent)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    value = ratio * _polynomial(ratio * ratio, _ATANH_SERIES) + exponent * math.log(2)
+    return where(x > 0.0, where(x < math.inf, value, x), where(x == 0.0, -math.inf, math.nan))
+
+
+@inlined
+def power(base: Lanes, exponent: Lanes, magnitude: Lanes) -> Lanes:
+    """`base ^ exponent` from log |base|. Under a fractional power, a negative base counts as 0."""
+    value, half = exp(exponent * magnitude), 0.5 * exponent
+    whole, even = exponent + _ROUNDER - _ROUNDER == exponent, half + _ROUNDER - _ROUNDER == half
+    at_zero = where(exponent > 0.0, 0.0, where(exponent < 0.0, math.inf, 1.0))
+    return where(base <= 0.0, where(whole & (base < 0.0), where(even, value, -value), at_zero), value)
+
+
+@inlined
+def tanh(x: Lanes) -> Lanes:
+    return where(abs(x) < 1e-3, x - x * x * x * (1 / 3), 1.0 - 2.0 / (exp(2.0 * x) + 1.0))
+
+
+@inlined
+def sinh(x: Lanes) -> Lanes:
+    grown = exp(x)
+    return 0.5 * (grown - 1.0 / grown)
+
+
+@inlined
+def asinh(x: Lanes) -> Lanes:
+    size = log(abs(x) + sqrt(x * x + 1.0))
+    return where(x < 0.0, -size, size)

@@ -1,0 +1,158 @@
+"""Adaptive Runge-Kutta steps from one stop to the next, each lane with its own step size."""
+
+import math
+
+from scipm_asp.dynamics.kernel.implicit import allowed_error, implicit_stage, solve
+from scipm_asp.dynamics.kernel.job import Job
+from scipm_asp.dynamics.kernel.lanes import (
+    BLOCK,
+    Doubles,
+    Lanes,
+    Mask,
+    block,
+    compiled,
+    inlined,
+    some,
+    spread,
+    sqrt,
+    where,
+    widen,
+)
+from scipm_asp.dynamics.kernel.opcodes import BLEW_UP, FINE, TOO_MANY_STEPS, UNDEFINED
+from scipm_asp.dynamics.kernel.switches import cross_switches, until_switch
+from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, MOST_STAGES, NODES, STAGES
+from scipm_asp.dynamics.kernel.tape import chain, load, run, value
+
+_STABLE = 3.0  # the explicit method is stable while step * decay is under about 3.3
+_STIFF = 40.0  # decay * time left at which implicit steps, at some four times the cost, become cheaper
+
+
+@inlined
+def stop_lanes(job: Job, lanes: Mask, reason: Lanes) -> None:
+    job.status = where(lanes & (job.status == FINE), reason, job.status)
+
+
+@inlined
+def _note_point(job: Job, lanes: Mask) -> None:
+    """Keep what the next step needs of the point that the tape last saw."""
+    decay = spread(0.0)
+    for i in range(job.states):
+        decay = max(decay, job.registers[job.diagonal[i]])
+    job.decay = where(lanes, decay, job.decay)
+    for k in range(2 * job.switches):
+        job.sides[k] = where(lanes, value(job, job.states + k), job.sides[k])
+
+
+@compiled
+def restart(job: Job, elapsed: Lanes) -> None:
+    """Find the first stage's slope afresh, after the state or the rates have jumped."""
+    load(job, job.current, elapsed)
+    run(job, job.setup_end, job.rates_end)
+    chain(job, 0, job.states, job.current, job.slopes)
+    _note_point(job, job.status == FINE)
+    for i in range(job.states):
+        stop_lanes(job, ~(abs(value(job, i)) < math.inf), spread(UNDEFINED))
+
+
+@inlined
+def _combine(job: Job, method: Doubles, stage: int, step: Lanes) -> None:
+    """The trial state of a stage, from the slopes before it."""
+    size, slopes, current, trial = job.states * job.width, job.slopes, job.current, job.trial
+    for b in range(size // BLOCK):
+        total = widen(spread(0.0))
+        for earlier in range(stage):
+            total += method[COEFFICIENTS + stage * MOST_STAGES + earlier] * block(slopes, earlier * size + b * BLOCK)
+        trial[b * BLOCK] = block(current, b * BLOCK) + step * total
+
+
+@inlined
+def _error(job: Job, method: Doubles, step: Lanes) -> Lanes:
+    """The step's estimated error as a share of what is allowed."""
+    n, size = job.states, job.states * job.width
+    for i in range(n):
+        total = spread(0.0)
+        for stage in range(int(method[STAGES])):
+            total += method[ERRORS + stage] * job.slopes[stage * size + i * job.width + job.tracked]
+        job.change[i] = step * total
+    if method[DIAGONAL]:
+        solve(job, job.change, 1)  # Shampine's filter: stiff components damp their own errors
+    squares = spread(0.0)
+    for i in range(n):
+        at = i * job.width + job.tracked
+        share = job.change[i] / allowed_error(job, i, max(abs(job.trial[at]), abs(job.current[at])))
+        squares += share * share
+    return sqrt(squares)
+
+
+@compiled
+def _attempt(job: Job, method: Doubles, elapsed: Lanes, step: Lanes, active: Mask) -> Lanes:
+    """Try a step into `trial` and return its error, which is infinite where the step broke down."""
+    size, sound = job.states * job.width, active
+    for i in range(job.states):
+        job.guess[i] = job.current[i * job.width + job.tracked]
+    for stage in range(1, int(method[STAGES])):
+        _combine(job, method, stage, step)
+        load(job, job.trial, elapsed + method[NODES + stage] * step)
+        if method[DIAGONAL]:
+            sound = sound & implicit_stage(job, method[DIAGONAL] * step, job.slopes + stage * size, sound)
+        else:
+            run(job, job.setup_end, job.rates_end)
+            chain(job, 0, job.states, job.trial, job.slopes + stage * size)
+    error = _error(job, method, step)
+    return where(sound & (error < math.inf), error, math.inf)
+
+
+@inlined
+def _accept(job: Job, lanes: Mask, last: int) -> None:
+    current, trial, slopes = job.current, job.trial, job.slopes
+    for k in range(job.states * job.width):
+        current[k] = where(lanes, trial[k], current[k])
+        slopes[k] = where(lanes, slopes[last + k], slopes[k])
+    _note_point(job, lanes)
+
+
+@inlined
+def _check_lanes(job: Job, active: Mask, stalled: Mask) -> None:
+    largest = spread(0.0)
+    for i in range(job.states):
+        largest = max(largest, abs(job.current[i * job.width + job.tracked]) / job.size[i])
+    stop_lanes(job, largest > job.ceiling, spread(BLEW_UP))
+    stop_lanes(job, active & stalled, where(largest > 1e3, BLEW_UP, UNDEFINED))
+    job.steps_left -= where(active, 1.0, 0.0)
+    stop_lanes(job, job.steps_left < 0.0, spread(TOO_MANY_STEPS))
+    job.work += 1
+
+
+@compiled
+def advance(job: Job, interval: float) -> None:
+    """Carry every live lane across an interval. Once stability holds one lane back, all go on implicitly."""
+    elapsed, reach, stiff = spread(0.0), spread(math.inf), False
+    instant = 0.01 * job.tolerance * interval  # how closely a switch is located
+    active = job.status == FINE
+    while some(active):
+        left = interval - elapsed
+        stiff = stiff or some(active & (job.decay * job.step > 0.8) & (job.decay * left > _STIFF))
+        method = job.implicit if stiff else job.explicit
+        wanted = min(min(job.step, reach), job.longest_step)
+        if not stiff:
+            wanted = min(wanted, _STABLE / job.decay)
+        arrives = left <= 1.05 * wanted
+        step = where(arrives, left, min(wanted, 0.5 * left))
+        error = _attempt(job, method, elapsed, step, active)
+        accepted, judged = error <= 1.0, active
+        last, switched = (int(method[STAGES]) - 1) * job.states * job.width, False
+        if job.switches:
+            reach = until_switch(job, step)
+            crossing, brief = active & (reach < math.inf) & (error < math.inf), step <= 1.05 * instant
+            accepted, judged = (accepted & ~crossing) | (crossing & brief), active & ~crossing
+            reach = where(crossing & ~brief, max(reach, instant), math.inf)
+            switched = some(accepted & crossing)
+            cross_switches(job, accepted, job.slopes + last)
+        _accept(job, accepted, last)
+        elapsed = where(accepted, where(arrives, interval, elapsed + step), elapsed)
+        if switched:
+            restart(job, elapsed)
+        proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), 5.0)
+        job.step = where(judged, where(accepted & (proposed > 2.0 * step), max(job.step, proposed), proposed), job.step)
+        _check_lanes(job, active, job.step < 1e-15 * elapsed + 1e-30 * interval)
+        active = (job.status == FINE) & (elapsed < interval)

@@ -1,0 +1,95 @@
+"""Running a program's tape, and reading its rows."""
+
+from scipm_asp.dynamics.kernel.functions import TINY, exp, log, power, tanh
+from scipm_asp.dynamics.kernel.job import Job
+from scipm_asp.dynamics.kernel.lanes import (
+    BLOCK,
+    Lanes,
+    Vectors,
+    block,
+    compiled,
+    cos,
+    inlined,
+    sin,
+    spread,
+    sqrt,
+    where,
+    widen,
+)
+from scipm_asp.dynamics.kernel.opcodes import Op
+
+
+@inlined
+def _operate(op: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    if op == Op.INVERSE:
+        return 1.0 / a
+    if op == Op.SAFE_INVERSE:
+        return where(abs(a) > TINY, 1.0 / a, 0.0)
+    if op == Op.MAGNITUDE:
+        return log(max(abs(a), TINY))
+    if op == Op.POWER:
+        return power(a, b, c)
+    if op == Op.ROOT:
+        return sqrt(max(a, 0.0))
+    if op == Op.POSITIVE:
+        return where(a > 0.0, 1.0, 0.0)
+    if op == Op.EXP:
+        return exp(a)
+    if op == Op.LOG:
+        return log(a)
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.SIN:
+        return sin(a)
+    if op == Op.COS:
+        return cos(a)
+    if op == Op.TANH:
+        return tanh(a)
+    if op == Op.MIN:
+        return where(b == b, min(a, b), b)
+    if op == Op.MAX:
+        return where(b == b, max(a, b), b)
+    return where(a > 0.0, b, c)
+
+
+@compiled
+def run(job: Job, first: int, last: int) -> None:
+    tape, registers = job.tape, job.registers
+    for k in range(first, last):
+        op, target = tape[5 * k], tape[5 * k + 1]
+        a, b, c = registers[tape[5 * k + 2]], registers[tape[5 * k + 3]], registers[tape[5 * k + 4]]
+        if op <= Op.MULTIPLY_SUBTRACT:
+            registers[target] = c + a * b * (1.0 - 2.0 * op)
+        else:
+            registers[target] = _operate(op, a, b, c)
+
+
+@inlined
+def load(job: Job, state: Vectors, elapsed: Lanes) -> None:
+    """Put a state and the time since the last stop where the tape reads them."""
+    for i in range(job.states):
+        job.registers[i] = state[i * job.width + job.tracked]
+    job.registers[job.states] = elapsed
+
+
+@inlined
+def value(job: Job, row: int) -> Lanes:
+    return job.registers[job.rows[4 * row]]
+
+
+@inlined
+def chain(job: Job, first: int, count: int, state: Vectors, out: Vectors) -> None:
+    """Write some rows' total derivatives by the tracked columns, and their values, as the tape left them."""
+    rows, entries, registers, width, tracked = job.rows, job.entries, job.registers, job.width, job.tracked
+    for row in range(first, first + count):
+        by_state, by_column, end = rows[4 * row + 1], rows[4 * row + 2], rows[4 * row + 3]
+        if tracked:
+            for b in range(width // BLOCK):
+                total = widen(spread(0.0))
+                for e in range(by_state, by_column):
+                    total += registers[entries[2 * e + 1]] * block(state, entries[2 * e] * width + b * BLOCK)
+                out[b * BLOCK] = total
+            for e in range(by_column, end):
+                out[entries[2 * e]] += registers[entries[2 * e + 1]]
+        out[tracked] = registers[rows[4 * row]]
+        out = out + width
