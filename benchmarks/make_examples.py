@@ -1,0 +1,87 @@
+"""Write the synthetic data of the bundled examples: `python benchmarks/make_examples.py`.
+
+The equations are written out here and integrated by SciPy, so an example that recovers its structure checks the library
+and the fitter against something that shares no code with them.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.integrate import solve_ivp
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "libraries" / "examples"
+Floats = NDArray[np.float64]
+
+DAYS = np.arange(0, 61.0)
+LIGHT = np.round(110 + 70 * np.sin(DAYS / 2.5) + 30 * np.sin(DAYS / 1.1))
+
+
+def predator_prey(t: float, algae: float, rotifers: float) -> list[float]:
+    eaten = 2.5 * rotifers * algae / (30 + algae)
+    return [1.2 * algae * (1 - algae / 100) - eaten, 0.4 * eaten - 0.45 * rotifers]
+
+
+def population_dynamics(t: float, aphids: float, thrips: float, mites: float) -> list[float]:
+    eaten = 0.05 * mites * thrips
+    return [
+        0.6 * aphids * (1 - aphids / 80) - 0.008 * thrips * aphids,
+        0.9 * thrips * (1 - thrips / 200) - eaten,
+        0.25 * eaten - 0.35 * mites,
+    ]
+
+
+def aquatic_ecosystems(t: float, nitrate: float, diatoms: float, copepods: float) -> list[float]:
+    light = float(np.interp(t, DAYS, LIGHT))
+    production = 1.1 * nitrate / (1.5 + nitrate) * light / (90 + light) * diatoms
+    eaten = 0.8 * copepods * diatoms / (3 + diatoms)
+    losses = 0.05 * diatoms + 0.1 * copepods + 0.6 * eaten
+    return [0.7 * losses - production, production - eaten - 0.05 * diatoms, 0.4 * eaten - 0.1 * copepods]
+
+
+def epidemics(t: float, s: float, i: float, r: float) -> list[float]:
+    cases = 0.0006 * s * i
+    return [0.02 * r - cases, cases - 0.2 * i, 0.2 * i - 0.02 * r]
+
+
+def chemical_kinetics(t: float, a: float, b: float, c: float) -> list[float]:
+    forward, dimers = 0.5 * a - 0.2 * b, 0.15 * b**2
+    return [-forward, forward - 2 * dimers, dimers]
+
+
+def gene_regulation(t: float, lac: float, tet: float, ci: float) -> list[float]:
+    return [
+        60 / (1 + (ci / 20) ** 3) - 0.6 * lac,
+        50 / (1 + (lac / 25) ** 3) - 0.5 * tet,
+        70 / (1 + (tet / 15) ** 3) - 0.7 * ci,
+    ]
+
+
+def pharmacokinetics(t: float, conc: float, gut: float, body: float) -> list[float]:
+    flow = 0.4 * conc - 0.12 * body
+    return [1.5 * gut / 20 - flow - 0.2 * conc, -1.5 * gut, flow]
+
+
+def write(
+    rates: Callable[..., list[float]], columns: Sequence[str], initial: Sequence[float], time: Floats, **given: Floats
+) -> None:
+    """Simulate from time 0, and write the first states under the names in `columns`, beside the `given` columns."""
+    run = solve_ivp(lambda t, y: rates(t, *y), (0, time[-1]), initial, "DOP853", time, rtol=1e-10, atol=1e-12)
+    exact = run.y[: len(columns)]
+    noisy = exact * np.random.default_rng(1).lognormal(0, 0.03, exact.shape)
+    lines = ["# Synthetic data: the model named in the library's description, with 3% log-normal noise."]
+    lines.append(",".join(["time", *columns, *given]))
+    lines += [",".join(f"{value:.4g}" for value in row) for row in zip(time, *noisy, *given.values(), strict=True)]
+    (EXAMPLES / rates.__name__ / "data.csv").write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    write(predator_prey, ["algae", "rotifers"], [60, 5], np.arange(0, 30.5, 0.5))
+    write(population_dynamics, ["aphids", "thrips", "mites"], [10, 20, 3], np.arange(0, 41.0))
+    write(aquatic_ecosystems, ["nitrate", "diatoms", "copepods"], [10, 0.3, 0.2], DAYS, light=LIGHT)
+    write(epidemics, ["S", "I", "R"], [995, 5, 0], np.arange(0, 101.0, 2))
+    write(chemical_kinetics, ["A", "B", "C"], [1, 0, 0], np.arange(0, 20.5, 0.5))
+    write(gene_regulation, ["lacI", "tetR", "cI"], [60, 10, 5], np.arange(0, 25.5, 0.5))
+    hours = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 16, 24, 36, 48])
+    write(pharmacokinetics, ["conc"], [0, 200, 0], hours, dose=np.full(len(hours), 200.0))

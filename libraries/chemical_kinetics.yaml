@@ -1,0 +1,82 @@
+description: >-
+  Reactions among measured species in a closed, well-stirred vessel at constant temperature, in molar concentrations.
+  The space grows fast with the number of species, so set max_processes and forbid what chemistry rules out.
+
+entity_types:
+  species:
+    description: A chemical species.
+    variables:
+      c: {unit: concentration}
+
+processes:
+  conversion:
+    description: A -> B, first order. A reversible step is two instances.
+    relates: {A: species, B: species}
+    parameters:
+      k: {range: [0, 1e3], unit: 1/time}
+    equations:
+      - d[A.c] = -k * A.c
+      - d[B.c] = k * A.c
+  dimerisation:
+    description: 2 A -> B, second order.
+    relates: {A: species, B: species}
+    parameters:
+      k: {range: [0, 1e4], unit: 1/(concentration time)}
+    equations:
+      - rate = k * A.c^2
+      - d[A.c] = -2 * rate
+      - d[B.c] = rate
+  autocatalysis:
+    description: A + B -> 2 B.
+    relates: {A: species, B: species}
+    parameters:
+      k: {range: [0, 1e4], unit: 1/(concentration time)}
+    equations:
+      - rate = k * A.c * B.c
+      - d[A.c] = -rate
+      - d[B.c] = rate
+  michaelis_menten:
+    description: A -> B, through an enzyme or a surface that saturates.
+    relates: {A: species, B: species}
+    parameters:
+      vmax: {range: [0, 1e4], unit: concentration/time}
+      km: {range: [1e-6, 1e4], unit: concentration}
+    equations:
+      - rate = vmax * A.c / (km + A.c)
+      - d[A.c] = -rate
+      - d[B.c] = rate
+  association:
+    description: A + B -> C.
+    relates: {A: species, B: species, C: species}
+    symmetric: [A, B]
+    parameters:
+      k: {range: [0, 1e4], unit: 1/(concentration time)}
+    equations:
+      - rate = k * A.c * B.c
+      - d[A.c] = -rate
+      - d[B.c] = -rate
+      - d[C.c] = rate
+  dissociation:
+    description: C -> A + B.
+    relates: {C: species, A: species, B: species}
+    symmetric: [A, B]
+    parameters:
+      k: {range: [0, 1e3], unit: 1/time}
+    equations:
+      - rate = k * C.c
+      - d[C.c] = -rate
+      - d[A.c] = rate
+      - d[B.c] = rate
+  decay:
+    description: A -> products that are not measured, first order.
+    relates: {A: species}
+    parameters:
+      k: {range: [0, 1e3], unit: 1/time}
+    equations:
+      - d[A.c] = -k * A.c
+
+constraints:
+  one_rate_law:
+    description: One species turns into another by one rate law, or not at all.
+    type: at-most-one
+    processes: conversion(A, B), dimerisation(A, B), autocatalysis(A, B), michaelis_menten(A, B)
