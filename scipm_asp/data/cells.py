@@ -107,7 +107,7 @@ def _swallows_rows(lines: list[str], delimiter: str, width: int) -> bool:
 def _fitted(row: list[str], width: int, layout: Layout, where: Location) -> list[str]:
     """A row with blank cells added or removed at its end, if that is all that is wrong with it."""
     cause = f"this row has {len(row)} cells, but the header has {width}"
-    if layout.delimiter == SPACES:
+    if layout.delimiter == SPACES and len(row) > 1:
         raise InputError(cause, where, "Where spaces separate cells, write NA for a gap and quote text with spaces.")
     if "".join(row[width:]).strip():
         mend = f"Name every column, and put quotes around a cell that holds {layout.delimiter!r}."

@@ -49,13 +49,13 @@ class Wanted:
             states = [f"{name}.{variable}" for variable, v in entity.variables.items() if v.kind == "state"]
             if len(states) == 1 and states[0] in self.implied:
                 self.implied[states[0]].append(name)
-        self.stated = {
+        stated = {
             *self.observed.values(),
             *self.inputs.values(),
             *self.initial.values(),
             *filter(None, (time, by)),
         }
-        self.names = self.stated | {name for names in self.implied.values() for name in names}
+        self.names = stated | {name for names in self.implied.values() for name in names}
         self.expected = self.names | set(_TIME_NAMES)
 
     def tie(self, cells: Cells) -> Ties:
@@ -81,7 +81,7 @@ class Wanted:
                 raise unknown("time column", self.time, filter(None, cells.header), cells.where())
             return at
         for name in _TIME_NAMES:
-            if (at := header.find(name, claimed=self.stated)) is not None:
+            if (at := header.find(name)) is not None:
                 return at
         mend = f"Call it 'time' or 't', or name it with --time. The columns are: {listing(cells.header)}"
         raise InputError("no time column", cells.where(), mend)
@@ -100,10 +100,10 @@ class _Header:
         for name in names:
             self.spellings.setdefault(fold(name), set()).add(name)
 
-    def find(self, name: str, taken: Collection[int | None] = (), claimed: set[str] | None = None) -> int | None:
-        """A loose match never takes a column that is `taken`, or that bears one of the `claimed` names exactly."""
+    def find(self, name: str, taken: Collection[int | None] = ()) -> int | None:
+        """A loose match never takes a column that is `taken`, or that bears another wanted name exactly."""
         header = self.cells.header
-        others = (self.names if claimed is None else claimed) - {name}
+        others = self.names - {name}
         for looseness, key in enumerate((name, fold(name), fold(name))):
             found = self.positions.get((looseness, key), [])
             if looseness:

@@ -15,7 +15,7 @@ SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)  # In order of preference where the evidence is equal.
 _HASH = r"#(?!N/A\b|NV\b|[A-Z/0]+[!?])"  # A spreadsheet's error values start with a hash too.
 _COMMENT = re.compile(rf'\s*(?:{_HASH}|"# )')
-_CLOSING_COMMENT = re.compile(rf'(?<=\d)[ \t]+{_HASH}(?!\d)[^"]*$')
+_CLOSING_COMMENT = re.compile(rf'(?<=[ \t]){_HASH}(?!\d)[^"\t]*$')
 _VALUE = re.compile(r"[-+−]?[.,]?\d(?:[\d.,:/T+-]*\d)?\.?(?:[eE][-+]?\d+)?")
 
 
@@ -57,13 +57,34 @@ def find_table(text: str, expect: Iterable[str], file: str) -> tuple[list[str], 
     if layout is None:
         mend = "Start with a row that names two or more columns, such as: time,prey,predator"
         raise InputError("found no header above the rows", Location(file, first + 1), mend)
+    if lines is not written:
+        _refuse_hashed_labels(written, lines, layout, file)
     return lines, layout
 
 
 def _uncommented(line: str) -> str:
     if "#" not in line:
         return line
-    return "" if _COMMENT.match(line) else _CLOSING_COMMENT.sub("", line)
+    if _COMMENT.match(line):
+        return ""
+    if closing := _CLOSING_COMMENT.match(line, line.index("#")):
+        kept = line[: closing.start()].rstrip()
+        if all(map(is_value, re.split(r"[,;|\t]", kept)[-1].split() or [""])):  # After a word it is part of the text.
+            return kept
+    return line
+
+
+def _refuse_hashed_labels(written: list[str], lines: list[str], layout: Layout, file: str) -> None:
+    """Where rows start with a label, `#2,0,1.5` may be a row as well as a comment."""
+    below = range(layout.header + 1, len(lines))
+    first = next((_cells(lines[index], layout.delimiter) for index in below if lines[index].strip()), [""])
+    if is_value(first[0]):
+        return
+    width = len(_cells(lines[layout.header], layout.delimiter))
+    for index in below:
+        if re.match(r"#\d", written[index]) and len(row := _cells(written[index], layout.delimiter)) == width:
+            mend = f'Write the label in quotes, as "{row[0]}", or put a space after the # of a comment.'
+            raise InputError("this line may be a comment or a row", Location(file, index + 1), mend)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -96,7 +117,8 @@ def _header(rows: list[list[str]], names: set[str]) -> int | None:
         filled = [cell for cell in row if cell]
         expected = sum(stem(cell) in names for cell in filled)
         values = sum(map(is_value, filled))
-        if values >= 2 and 2 * values >= len(filled) and (scores and max(scores.values())[0] or not expected):
+        mostly_values = values >= 2 and 2 * values >= len(filled)
+        if mostly_values and (is_value(filled[0]) or any(score[0] for score in scores.values())):
             break
         if len(filled) >= 2 and (expected or not values):
             scores[at] = (expected, not values, len(filled) if at + 1 < len(rows) else 0)
