@@ -2,6 +2,8 @@
 
 import sys
 
+from scipm_asp.cli import init  # noqa: F401
+from scipm_asp.cli import space  # noqa: F401
 from scipm_asp.cli.app import app
 from scipm_asp.errors import InputError
 

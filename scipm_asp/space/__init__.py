@@ -1,0 +1,7 @@
+"""The space of valid structures: enumerate, count, sample, move and explain. Only this part imports clingo."""
+
+from scipm_asp.space.reasons import Demand
+from scipm_asp.space.space import Breakdown, Space
+from scipm_asp.space.wording import brief, digits
+
+__all__ = ["Breakdown", "Demand", "Space", "brief", "digits"]

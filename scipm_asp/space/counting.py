@@ -1,0 +1,191 @@
+"""Counts a ground program's answers exactly, and finds the answer that has a given rank among them.
+
+The program is split into independent parts. A limit on the number of instances would tie them all together, so it is
+taken out first: each part then counts its answers by how much of the limit they spend, and the counts are convolved.
+"""
+
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Protocol
+
+from scipm_asp.space.program import Part, Program, simplify, split
+from scipm_asp.space.solver import Solver, bits
+
+if TYPE_CHECKING:
+    from scipm_asp.space.diagram import Layer
+
+SMALL = 8  # a part with no more instances than this is quickest to enumerate
+_REPORT_SECONDS = 3
+
+Request = tuple[int, int]
+_log = logging.getLogger("scipm_asp")
+
+
+class Tally(Protocol):
+    """`counts[k]` answers spend k. `pick` gives, as masks, the answers of some (spent, rank among those)."""
+
+    counts: list[int]
+
+    def pick(self, requests: Sequence[Request]) -> list[int]: ...
+
+
+class _Enumerated:
+    """A part that clingo goes through, once to count and once for each batch of picks."""
+
+    def __init__(self, program: Program, costly: int, limit: int) -> None:
+        self.program, self.costly = program, costly
+        spent = Counter(spent for spent, _ in self._answers())
+        self.counts = [spent[k] for k in range(min(limit, max(spent, default=-1)) + 1)]
+
+    def _answers(self) -> Iterator[tuple[int, int]]:
+        due = time.monotonic() + _REPORT_SECONDS
+        for number, mask in enumerate(Solver(self.program).answers(), 1):
+            if time.monotonic() > due:
+                due += _REPORT_SECONDS
+                _log.warning(f"enumerating the choices of {self.program.size} tied instances: {number:,} so far")
+            yield (mask & self.costly).bit_count(), mask
+
+    def pick(self, requests: Sequence[Request]) -> list[int]:
+        found, ranks = dict.fromkeys(requests, 0), Counter[int]()
+        for spent, mask in self._answers():
+            if (request := (spent, ranks[spent])) in found:
+                found[request] = mask
+            ranks[spent] += 1
+        return [found[request] for request in requests]
+
+
+class _Compiled:
+    """A part whose answers are the paths through a decision diagram."""
+
+    def __init__(self, layers: list["Layer"], costly: int, limit: int) -> None:
+        self.layers, self.costly = layers, costly
+        # For each layer and node, the counts of the paths onward. The last entry serves the dead end, -1.
+        self.onward: list[list[list[int]]] = [[[1], []]]
+        for atom, nodes in reversed(layers):
+            later, shift = self.onward[-1], [0] * (costly >> (atom - 1) & 1)
+            row = [_add(later[without], (shift + later[with_])[: limit + 1]) for without, with_ in nodes]
+            self.onward.append([*row, []])
+        self.onward.reverse()
+        self.counts = self.onward[0][0] if self.onward[0] else []
+
+    def _walk(self, spent: int, rank: int) -> int:
+        mask = node = 0
+        for (atom, nodes), later in zip(self.layers, self.onward[1:], strict=True):
+            node, with_ = nodes[node]
+            without = _at(later[node], spent)
+            if rank >= without:
+                node, rank, mask = with_, rank - without, mask | 1 << (atom - 1)
+                spent -= self.costly >> (atom - 1) & 1
+        return mask
+
+    def pick(self, requests: Sequence[Request]) -> list[int]:
+        return [self._walk(*request) for request in requests]
+
+
+class _Placed:
+    """A part's tally, with its answers moved to their places in the whole."""
+
+    def __init__(self, tally: Tally, places: Sequence[int]) -> None:
+        self.tally, self.places, self.counts = tally, places, tally.counts
+
+    def pick(self, requests: Sequence[Request]) -> list[int]:
+        distinct = list(dict.fromkeys(requests))
+        masks = (sum(1 << self.places[bit] for bit in bits(mask)) for mask in self.tally.pick(distinct))
+        found = dict(zip(distinct, masks, strict=True))
+        return [found[request] for request in requests]
+
+
+class _Pair:
+    """All combinations of the answers of two independent tallies."""
+
+    def __init__(self, first: Tally, second: Tally, limit: int) -> None:
+        self.first, self.second = first, second
+        self.counts = [0] * min(limit + 1, max(0, len(first.counts) + len(second.counts) - 1))
+        for spent, count in enumerate(first.counts):
+            for total, other in enumerate(second.counts[: limit + 1 - spent] if count else (), spent):
+                self.counts[total] += count * other
+
+    def _divide(self, total: int, rank: int) -> tuple[Request, Request]:
+        ways = (count * _at(self.second.counts, total - spent) for spent, count in enumerate(self.first.counts))
+        spent, rank = _locate(ways, rank)
+        first, second = divmod(rank, self.second.counts[total - spent])
+        return (spent, first), (total - spent, second)
+
+    def pick(self, requests: Sequence[Request]) -> list[int]:
+        firsts, seconds = zip(*(self._divide(*request) for request in requests), strict=True)
+        return [one | other for one, other in zip(self.first.pick(firsts), self.second.pick(seconds), strict=True)]
+
+
+def _at(counts: list[int], spent: int) -> int:
+    return counts[spent] if 0 <= spent < len(counts) else 0
+
+
+def _add(first: list[int], second: list[int]) -> list[int]:
+    if not any(second):
+        return first
+    return [one + other for one, other in zip_longest(first, second, fillvalue=0)] if first else second
+
+
+def _locate(counts: Iterator[int], rank: int) -> Request:
+    """Which of some consecutive blocks holds a rank, and the rank within it."""
+    block = 0
+    while rank >= (count := next(counts)):
+        block, rank = block + 1, rank - count
+    return block, rank
+
+
+def _take_limit(program: Program) -> tuple[Program, set[int], int]:
+    """The program without a rule that limits how many are chosen of most instances; their places; and the limit."""
+    for index, rule in enumerate(program.rules):
+        if not rule.head and rule.weights and set(rule.weights) == {1} and rule.bound > 0:
+            places = {atom - 1 for atom in rule.body if 0 < atom <= program.size}
+            if len(places) == len(rule.body) > program.size / 2:
+                return Program(program.size, program.rules[:index] + program.rules[index + 1 :]), places, rule.bound - 1
+    return program, set(), 0
+
+
+class Census:
+    """Counts and samples programs. Parts of the same shape, in one program or in several, are worked out once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Program, int, int], Tally] = {}
+
+    def _part(self, part: Part, costly_places: set[int], limit: int) -> Tally:
+        program = part.program
+        costly = sum(1 << bit for bit, place in enumerate(part.places) if place in costly_places)
+        if (shape := (program, costly, limit)) not in self._known:
+            layers = None
+            if program.size > SMALL:
+                from scipm_asp.space.diagram import compile_layers
+
+                if (layers := compile_layers(program)) is None:
+                    _log.warning(f"the rules tie {program.size} instances together beyond a decision diagram's reach")
+            self._known[shape] = _Compiled(layers, costly, limit) if layers else _Enumerated(*shape)
+        return _Placed(self._known[shape], part.places)
+
+    def _tally(self, program: Program) -> Tally:
+        program, costly, limit = _take_limit(simplify(program))
+        row: list[Tally] = []
+        for part in sorted(split(program), key=lambda part: part.program.size) or [Part((), program)]:
+            row.append(self._part(part, costly, limit))
+            if not any(row[-1].counts):
+                return row[-1]
+        while len(row) > 1:
+            row = [_Pair(row[k], row[k + 1], limit) if k + 1 < len(row) else row[k] for k in range(0, len(row), 2)]
+        return row[0]
+
+    def count(self, program: Program) -> int:
+        return sum(self._tally(program).counts)
+
+    def sample(self, program: Program, n: int, seed: int) -> list[int]:
+        """Up to n different answers. Every such list is equally likely, because their ranks are what is drawn."""
+        tally, rng = self._tally(program), random.Random(seed)
+        total = sum(tally.counts)
+        ranks = dict.fromkeys(rng.sample(range(total), min(n, total)) if total < 2 * n else ())
+        while len(ranks) < min(n, total):
+            ranks[rng.randrange(total)] = None
+        return tally.pick([_locate(iter(tally.counts), rank) for rank in ranks]) if ranks else []

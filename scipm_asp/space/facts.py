@@ -1,0 +1,91 @@
+"""A library as ASP facts, and ASP terms back as plain values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import clingo
+
+from scipm_asp.library.types import Argument, Item, Library
+
+_CONSTANT = re.compile(r"_*[a-z][A-Za-z0-9_]*")
+
+
+def term(name: str) -> str:
+    """A user's name as a constant if it is one, or else as a string."""
+    return name if _CONSTANT.fullmatch(name) and name != "not" else _string(name)
+
+
+def _string(text: str) -> str:
+    return str(clingo.String(text))
+
+
+def _argument(argument: Argument) -> str:
+    if argument.kind == "any":
+        return "any"
+    return f"entity({term(argument.name)})" if argument.kind == "entity" else f"qualifier({_string(argument.name)})"
+
+
+def _item(item: Item) -> str:
+    arguments = "".join(f"({_argument(argument)}, " for argument in item.arguments)
+    return f"({term(item.process)}, {arguments}(){')' * len(item.arguments)})"
+
+
+def _facts(library: Library) -> Iterator[str]:
+    for rank, name in enumerate(sorted(library.entities), 1):
+        yield f"entity({term(name)}, {term(library.entities[name].type)}). entity_rank({term(name)}, {rank})."
+    for name, process in sorted(library.processes.items()):
+        yield f"\nprocess({term(name)}, {len(process.roles)})."
+        if process.distinct and len(process.roles) > 1:
+            yield f"distinct({term(name)})."
+        for place, (role, types) in enumerate(process.roles.items(), 1):
+            yield from (f"role({term(name)}, {place}, {term(kind)})." for kind in sorted(types))
+            if role in process.symmetric:
+                yield f"symmetric({term(name)}, {place})."
+    for name, constraint in sorted(library.constraints.items()):
+        yield f"\nconstraint({term(name)}, {_string(constraint.type)})."
+        yield from (f"item({term(name)}, {_item(item)})." for item in sorted(set(constraint.items)))
+    if library.max_processes is not None:
+        yield f"\nmax_processes({library.max_processes})."
+
+
+def write_facts(library: Library) -> str:
+    """The facts, in an order that does not depend on that of the library's entries."""
+    return "".join(f"{line}\n" for line in _facts(library))
+
+
+class PlainTerms(dict[clingo.Symbol, Any]):
+    """Maps a symbol to text, a number or nested tuples of them, which unlike symbols can leave the process.
+
+    A function term becomes a tuple that starts with its name.
+    """
+
+    def __missing__(self, symbol: clingo.Symbol) -> Any:
+        kind = symbol.type
+        value: Any
+        if kind == clingo.SymbolType.Function:
+            name, arguments = symbol.name, tuple(self[argument] for argument in symbol.arguments)
+            value = (name, *arguments) if name and arguments else name or arguments
+        else:
+            value = symbol.string if kind == clingo.SymbolType.String else str(symbol)
+        self[symbol] = value
+        return value
+
+
+def unnest(pairs: Sequence[Any]) -> tuple[Any, ...]:
+    """The members of a list of nested pairs."""
+    members = []
+    while pairs:
+        first, pairs = pairs
+        members.append(first)
+    return tuple(members)
+
+
+def read_item(plain: Sequence[Any]) -> Item:
+    process, arguments = plain
+    return Item(process, tuple(Argument("any") if found == "any" else Argument(*found) for found in unnest(arguments)))
+
+
+def read_binding(plain: Sequence[Any]) -> tuple[tuple[str, str], ...]:
+    """Each qualifier with its entity."""
+    return (*read_binding(plain[0]), (plain[1], plain[2])) if plain else ()

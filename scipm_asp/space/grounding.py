@@ -1,0 +1,243 @@
+"""Grounds a library's facts with the encodings and the user's rules, within limits."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import clingo
+from clingo import ast
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.library.types import Library, Rules
+from scipm_asp.space.facts import PlainTerms, read_item, unnest, write_facts
+from scipm_asp.space.program import Program, Rule, renumber, without_unread
+from scipm_asp.space.sources import Sources
+from scipm_asp.space.statements import BROKEN, Breakable, Signature, defined_by, matters, relax, vet_heads, vet_names
+from scipm_asp.structure import Instance
+
+MAX_CASTS = 100_000
+MAX_RULES = 1_500_000
+
+Groups = list[list[frozenset[Instance]]]
+
+
+class Breach(NamedTuple):
+    """One way to be invalid: a rule, with values for its variables."""
+
+    rule: Breakable
+    values: tuple[Any, ...]
+
+
+class Grounding(NamedTuple):
+    """A program that accepts every structure, with an atom for each breach. Valid answers have none of those."""
+
+    instances: tuple[Instance, ...]
+    program: Program
+    breaches: dict[int, Breach]
+    rules_text: str
+
+
+class _Parsed(NamedTuple):
+    sources: Sources
+    statements: list[ast.AST]
+    breakables: list[Breakable]
+    written: list[tuple[ast.AST, Location]]
+    rules_text: str
+
+
+class _Full(Exception):
+    """The ground program has passed its limit."""
+
+
+class _Recorder(clingo.Observer):
+    """Keeps the ground rules. As clingo calls it all the time, Python also gets to see Ctrl-C."""
+
+    def __init__(self) -> None:
+        self.facts: set[int] = set()
+        self.rules: list[Rule] = []
+        self.externals: dict[int, clingo.TruthValue] = {}
+        self.room = MAX_RULES
+
+    def _spend(self, body: Sequence[object]) -> None:
+        self.room -= 1 + len(body) // 4
+        if self.room < 0:
+            raise _Full
+
+    def rule(self, choice: bool, head: Sequence[int], body: Sequence[int]) -> None:
+        self._spend(body)
+        if body or choice or len(head) != 1:
+            self.rules.append(Rule(tuple(head), tuple(body), choice))
+        else:
+            self.facts.add(head[0])
+
+    def weight_rule(self, choice: bool, head: Sequence[int], lower_bound: int, body: Sequence[tuple[int, int]]) -> None:
+        self._spend(body)
+        literals, weights = tuple(literal for literal, _ in body), tuple(weight for _, weight in body)
+        self.rules.append(Rule(tuple(head), literals, choice, weights, lower_bound))
+
+    def external(self, atom: int, value: clingo.TruthValue) -> None:
+        self._spend(())
+        self.externals[atom] = value
+
+    def needed(self, keep: set[int]) -> list[Rule]:
+        """The rules that bear on the atoms in `keep`, or on whether there is an answer."""
+        rules = [rule for rule in self.rules if rule.head or not rule.choice]
+        derived = self.facts.union(*(rule.head for rule in rules))
+        for atom, value in self.externals.items():
+            if atom not in derived and value in (clingo.TruthValue.True_, clingo.TruthValue.Free):
+                rules.append(Rule((atom,), (), value == clingo.TruthValue.Free))
+        facts = self.facts & keep.union(*(rule.atoms for rule in rules))
+        return without_unread([*rules, *(Rule((atom,), ()) for atom in sorted(facts))], keep)
+
+
+def too_large(library: Library, limit: str) -> InputError:
+    """The refusal of a grounding, at the likeliest culprit."""
+    cause = f"the ground program is too large: it passed the limit of {limit}"
+    mend = "Use fewer entities or qualifiers, or fewer variables and smaller ranges in one rule."
+    if library.rules or library.encodings or not library.constraints:
+        where = library.rules[-1].where if library.rules else Location(str(library.encodings or library.source))
+        return InputError(cause, where, mend)
+    qualifiers = {
+        name: len(
+            {argument for item in constraint.items for argument in item.arguments if argument.kind == "qualifier"}
+        )
+        for name, constraint in library.constraints.items()
+    }
+    name = max(qualifiers, key=qualifiers.__getitem__)
+    mend += f" '{name}' has {qualifiers[name]} qualifiers, and a group for each combination of their entities."
+    return InputError(cause, library.constraints[name].where, mend)
+
+
+def _check_casts(library: Library) -> None:
+    entities = Counter(entity.type for entity in library.entities.values())
+    casts = {
+        name: math.prod(max(1, sum(entities[kind] for kind in types)) for types in process.roles.values())
+        for name, process in library.processes.items()
+    }
+    if sum(casts.values()) > MAX_CASTS:
+        name = max(casts, key=casts.__getitem__)
+        cause = f"there are {sum(casts.values()):,} ways to fill the processes' roles, past the limit of {MAX_CASTS:,}"
+        mend = f"'{name}' alone has {casts[name]:,}. Give its roles narrower types, or use fewer entities."
+        raise InputError(cause, library.processes[name].where, mend)
+
+
+@lru_cache(maxsize=4)
+def _parse(encodings: tuple[Rules, ...], rules: tuple[Rules, ...]) -> _Parsed:
+    sources = Sources(encodings + rules)
+    statements, written, lines = [], [], []
+    breakables: list[Breakable] = []
+    reserved: set[Signature] = set()
+    for index in range(len(sources.texts)):
+        for statement in sources.parse(index):
+            line = statement.location.begin.line
+            if not matters(statement, where := sources.where(max(line, sources.starts[index] + 1))):
+                continue
+            if index >= len(encodings):
+                vet_heads(statement, where, reserved)
+                lines.append(f"{statement}\n".removeprefix("#false "))
+            elif rules:
+                reserved |= defined_by(statement)
+            written.append((statement, where))
+            statements += relax(statement, where, breakables)
+    return _Parsed(sources, statements, breakables, written, "".join(lines))
+
+
+def _complaint(message: str, parsed: _Parsed) -> InputError:
+    error = parsed.sources.error(message)
+    if not (atom := re.search(r"does not occur in any rule head: \(?(-?\w+)", error.cause)):
+        return error
+    known = set().union(*(defined_by(statement) for statement, _ in parsed.written))
+    if arities := sorted(arity for name, arity in known if name == atom[1]):
+        mend = f"'{atom[1]}' takes {' or '.join(map(str, arities))} argument(s)."
+        return InputError(error.cause, error.where, mend)
+    return unknown("predicate", atom[1], {name for name, _ in known}, error.where)
+
+
+class _Grounder:
+    """One grounding, and its atoms as plain values. Any message from clingo is an error: it means a rule was lost."""
+
+    def __init__(self, library: Library, encodings: tuple[Rules, ...]) -> None:
+        _check_casts(library)
+        self.parsed = _parse(encodings, library.rules)
+        if library.rules or library.encodings:
+            for statement, where in self.parsed.written:
+                vet_names(statement, where, library)
+        self.plain, self.recorder = PlainTerms(), _Recorder()
+        messages: list[str] = []
+        self.control = clingo.Control(logger=lambda _, message: messages.append(message))
+        self.control.register_observer(self.recorder, replace=True)
+        try:
+            with ast.ProgramBuilder(self.control) as builder:
+                for statement in self.parsed.statements:
+                    builder.add(statement)
+            self.control.add("base", [], write_facts(library))
+            self.control.ground([("base", [])])
+        except (_Full, MemoryError):
+            raise too_large(library, f"{MAX_RULES:,} rules") from None
+        except RuntimeError as error:
+            messages.append(str(error))
+        if messages:
+            raise _complaint(messages[0], self.parsed)
+        self._check_types(library)
+
+    def atoms(self, name: str, arity: int) -> Iterator[tuple[int, list[Any]]]:
+        """Each atom's number and arguments. Atoms that turned out to be false while grounding have no number."""
+        for atom in self.control.symbolic_atoms.by_signature(name, arity):
+            if literal := atom.literal:
+                yield literal, [self.plain[argument] for argument in atom.symbol.arguments]
+
+    def _check_types(self, library: Library) -> None:
+        types = {str(kind) for _, (kind,) in self.atoms("constraint_type", 1)}
+        for constraint in library.constraints.values():
+            if constraint.type not in types:
+                raise unknown("constraint type", constraint.type, types, constraint.where)
+
+
+def _instance(plain: Any, library: Library) -> Instance:
+    try:
+        instance = Instance(plain[0], unnest(plain[1]))
+        roles = library.processes[instance.process].roles
+        if len(instance.entities) == len(roles) and all(name in library.entities for name in instance.entities):
+            return instance
+    except (LookupError, ValueError):
+        pass
+    where = library.rules[-1].where if library.rules else Location(str(library.encodings))
+    mend = "An instance is a process and a list of entities: (monod, (nasutum, (aurelia, ())))."
+    raise InputError(f"the rules choose {plain}, which is not an instance", where, mend)
+
+
+def ground(library: Library, encodings: tuple[Rules, ...]) -> Grounding:
+    grounder = _Grounder(library, encodings)
+    chosen = {_instance(plain, library): atom for atom, (plain,) in grounder.atoms("chosen", 1)}
+    instances = sorted({_instance(plain, library) for _, (plain,) in grounder.atoms("instance", 1)} | set(chosen))
+    breaches = {
+        atom: Breach(grounder.parsed.breakables[int(number)], values)
+        for atom, (number, values) in grounder.atoms(BROKEN, 2)
+    }
+    # An instance that edited encodings never offer has no atom, and gets a number that no rule uses.
+    numbers = {chosen.get(instance, -number): number for number, instance in enumerate(instances, 1)}
+    rules = renumber(grounder.recorder.needed({*chosen.values(), *breaches}), numbers)
+    breaches = {numbers[atom]: breach for atom, breach in breaches.items() if atom in numbers}
+    return Grounding(tuple(instances), Program(len(instances), rules), breaches, grounder.parsed.rules_text)
+
+
+def ground_groups(library: Library, encodings: tuple[Rules, ...]) -> dict[str, Groups]:
+    """For each constraint, for each of its groups, for each item that takes part, the instances that it matches."""
+    grounder = _Grounder(library, encodings)
+    matched: dict[Any, set[Instance]] = {}
+    for _, (slot, plain) in grounder.atoms("matches", 2):
+        matched.setdefault(slot, set()).add(_instance(plain, library))
+    members = {slot: frozenset(instances) for slot, instances in matched.items()}
+    slots: dict[str, dict[Any, list[Any]]] = {name: {} for name in library.constraints}
+    for _, (group, slot) in grounder.atoms("takes_part", 2):
+        slots[group[0]].setdefault(group, []).append(slot)
+    item = lru_cache(maxsize=None)(read_item)
+    found: dict[str, Groups] = {}
+    for name, groups in slots.items():
+        items = library.constraints[name].items
+        placed = (sorted((items.index(item(slot[0])), slot[1], slot) for slot in group) for group in groups.values())
+        found[name] = [[members.get(slot, frozenset()) for _, _, slot in group] for group in sorted(placed)]
+    return found

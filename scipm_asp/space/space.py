@@ -1,0 +1,212 @@
+"""The valid structures of a library."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.library import parse_items
+from scipm_asp.library.types import Constraint, Item, Library
+from scipm_asp.resources import ENCODINGS
+from scipm_asp.space import explaining, isolation, listing, moves
+from scipm_asp.space.facts import write_facts
+from scipm_asp.space.grounding import Groups, ground, ground_groups
+from scipm_asp.space.program import Program, simplify
+from scipm_asp.space.reasons import Demand, Reasoner
+from scipm_asp.space.solver import Solver, bits
+from scipm_asp.space.sources import read_encodings
+from scipm_asp.structure import Instance, Structure
+
+Items = str | Iterable[Item | str]
+
+_MATCHES_PER_GROUNDING = 100_000
+
+
+class Breakdown(NamedTuple):
+    """How a count comes about.
+
+    `without` is the count if one constraint or rule alone were dropped, and `holding` the number of valid structures
+    with some instance of each process.
+    """
+
+    valid: int
+    unconstrained: int
+    without: dict[Demand, int]
+    holding: dict[str, int]
+
+
+class Space:
+    """The valid structures of a library. It is grounded once, and every answer comes from that ground program."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._encodings = read_encodings(library.encodings or ENCODINGS)
+        self._grounding = isolation.run(ground, library, self._encodings)
+        self.instances: tuple[Instance, ...] = self._grounding.instances
+        self._atoms = {instance: atom for atom, instance in enumerate(self.instances, 1)}
+
+    @cached_property
+    def _reasoner(self) -> Reasoner:
+        return Reasoner(self.library, self._grounding)
+
+    @cached_property
+    def _program(self) -> Program:
+        return simplify(self._grounding.program.forbidding([atom] for atom in self._grounding.breaches))
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self._program)
+
+    @cached_property
+    def _count(self) -> int:
+        return self._reasoner.census.count(self._program)
+
+    @cached_property
+    def empty(self) -> bool:
+        """Whether no structure is valid. This is quick even where counting is not."""
+        return not self._reasoner.possible(self._program)
+
+    @property
+    def encodings(self) -> dict[str, str]:
+        """The text of each encoding, by file name."""
+        return {Path(encoding.where.file).name: encoding.text for encoding in self._encodings}
+
+    @property
+    def facts(self) -> str:
+        """The library as facts, then the user's rules: all that plain clingo needs beside the encodings."""
+        rules = self._grounding.rules_text
+        return write_facts(self.library) + (f"\n{rules}" if rules else "")
+
+    def _structure(self, places: Iterable[int]) -> Structure:
+        return tuple.__new__(Structure, map(self.instances.__getitem__, places))  # they are sorted already
+
+    def _literals(self, structure: Iterable[Instance]) -> list[int]:
+        chosen = set(structure)
+        return [atom if instance in chosen else -atom for instance, atom in self._atoms.items()]
+
+    def __iter__(self) -> Iterator[Structure]:
+        return map(self._structure, () if self.empty else listing.answers(self._program))
+
+    def __contains__(self, structure: Iterable[Instance]) -> bool:
+        chosen = set(structure)
+        return chosen <= self._atoms.keys() and bool(self._solver.attempt(self._literals(chosen))[0])
+
+    def _items(self, items: Items) -> tuple[Item, ...]:
+        given = [items] if isinstance(items, str) else items
+        return tuple(
+            item for one in given for item in (parse_items(one, self.library) if isinstance(one, str) else [one])
+        )
+
+    def restrict(self, with_: Items = (), without: Items = ()) -> "Space":
+        """The space in which the items `with_` are also necessary, and the items `without` are forbidden."""
+        asked = {"--with": ("necessary", self._items(with_)), "--without": ("forbidden", self._items(without))}
+        added = {name: Constraint(kind, items) for name, (kind, items) in asked.items() if items}
+        for name in added.keys() & self.library.constraints:
+            added[name] = replace(added[name], items=self.library.constraints[name].items + added[name].items)
+        return Space(replace(self.library, constraints=self.library.constraints | added)) if added else self
+
+    def count(self, with_: Items = (), without: Items = ()) -> int:
+        """The exact number of valid structures, in the space as `restrict` narrows it."""
+        return self.restrict(with_, without)._count
+
+    def breakdown(self) -> Breakdown:
+        reasoner, count = self._reasoner, self._reasoner.census.count
+        demands = reasoner.demands
+        without = {
+            demand: count(reasoner.enforcing(other for other in demands if other != demand)) for demand in demands
+        }
+        holding = {name: self._count - self.count_lacking(name) for name in self.library.processes}
+        return Breakdown(self._count, count(reasoner.enforcing(())), without, holding)
+
+    def count_lacking(self, process: str) -> int:
+        """The number of valid structures with no instance of a process."""
+        own = ([atom] for instance, atom in self._atoms.items() if instance.process == process)
+        return self._reasoner.census.count(self._program.forbidding(own))
+
+    def sample(self, n: int, seed: int = 0) -> list[Structure]:
+        """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that."""
+        return [self._structure(bits(mask)) for mask in self._reasoner.census.sample(self._program, n, seed)]
+
+    def neighbours(self, structure: Structure, limit: int = 1000, seed: int = 0) -> list[Structure]:
+        """The valid structures that flip one instance and make a minimal set of further changes.
+
+        If there are more than `limit`, the seed decides which are given.
+        """
+        mask = sum(1 << (self._atoms[instance] - 1) for instance in structure)
+        return [self._structure(bits(other)) for other in moves.neighbours(self._program, mask, limit, seed)]
+
+    def smallest(self, n: int, seed: int = 0) -> list[Structure]:
+        """Up to n varied valid structures, none of which holds a smaller valid one."""
+        return [] if self.empty else [self._structure(bits(mask)) for mask in moves.smallest(self._program, n, seed)]
+
+    def groups(self, constraints: Sequence[Constraint]) -> list[Groups]:
+        """For each constraint, for each binding that counts, for each item that takes part, the matched instances.
+
+        The constraints need not be in the library. Items keep their order, except that a repeated one stands once.
+        """
+        step = max(1, _MATCHES_PER_GROUNDING // (len(self.instances) or 1))
+        found: list[Groups] = []
+        for start in range(0, len(constraints), step):
+            batch = {f"candidate_{number}": one for number, one in enumerate(constraints[start : start + step], 1)}
+            library = replace(self.library, constraints=batch, max_processes=None)
+            found += isolation.run(ground_groups, library, self._encodings).values()
+        return found
+
+    def resolve(self, instance: Instance | str, where: Location | None = None) -> Instance:
+        """The library's instance for a label, whose symmetric roles may be in any order."""
+        instance = Instance.parse(instance, where) if isinstance(instance, str) else instance
+        if instance in self._atoms:
+            return instance
+        if (process := self.library.processes.get(instance.process)) is None:
+            raise unknown("process", instance.process, self.library.processes, where)
+        for name in instance.entities:
+            if name not in self.library.entities:
+                raise unknown("entity", name, self.library.entities, where)
+        if len(instance.entities) == len(process.roles):
+            cast = dict(zip(process.roles, instance.entities, strict=True))
+            roles = [role for role in process.roles if role in process.symmetric]
+            cast.update(zip(roles, sorted(cast[role] for role in roles), strict=True))
+            if (ordered := Instance(instance.process, tuple(cast.values()))) in self._atoms:
+                return ordered
+        labels = (str(other) for other in self.instances if other.process == instance.process)
+        raise unknown("instance", str(instance), labels, where)
+
+    def _resolved(self, structure: Iterable[Instance] | str) -> Structure:
+        return Structure(map(self.resolve, Structure.parse(structure) if isinstance(structure, str) else structure))
+
+    def require(self, structure: Iterable[Instance] | str) -> Structure:
+        """The valid structure that some instances or their labels name, or an error that says what it breaks."""
+        found = self._resolved(structure)
+        if found not in self:
+            raise InputError(f"'{found}' is not a valid structure. It breaks:\n{self.why_invalid(found)}")
+        return found
+
+    def why_empty(self) -> str:
+        """A minimal set of conflicting constraints, with their lines and entities. Empty if a structure is valid."""
+        return explaining.why_empty(self._reasoner)
+
+    def why_invalid(self, structure: Iterable[Instance] | str) -> str:
+        """The constraints and rules that a structure breaks, in indented lines. Empty if it is valid."""
+        return explaining.why_invalid(self._reasoner, self._literals(self._resolved(structure)))
+
+    def why_chosen(self, items: Items) -> str:
+        """Why each item, or one of its instances, is always or never chosen; or else how often it is."""
+        asked = self._items(items)
+        texts = []
+        for item, groups in zip(asked, self.groups([Constraint("necessary", (item,)) for item in asked]), strict=True):
+            atoms = sorted({self._atoms[instance] for group in groups for matched in group for instance in matched})
+            texts.append(self.why_empty() or explaining.why_chosen(self._reasoner, str(item), atoms))
+        return "\n".join(dict.fromkeys(texts))
+
+    def implied(self) -> list[Demand]:
+        """The constraints and rules that remove no structure that the others allow."""
+        return [demand for demand in self._reasoner.demands if self._reasoner.implied(demand)]
+
+    def unconstrained(self) -> list[Instance]:
+        """The instances on which no constraint or rule depends, apart from `max_processes`."""
+        demands = self._reasoner.demands
+        atoms = [atom for demand in demands if demand.kind != "max_processes" for atom in demands[demand]]
+        concerned = set(self._reasoner.concerned(atoms))
+        return [instance for place, instance in enumerate(self.instances) if place not in concerned]
