@@ -1,14 +1,26 @@
 """The `scipm-asp` command: each module here parses, calls the public API and prints."""
 
+import logging
+import os
 import sys
 
+from scipm_asp.cli import solve  # noqa: F401
 from scipm_asp.cli import init  # noqa: F401
 from scipm_asp.cli import space  # noqa: F401
 from scipm_asp.cli.app import app
 from scipm_asp.errors import InputError
 
 
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now, since a progress bar may have taken it over
+
+
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # matrices here are tiny, and idle threads spin
+    logger = logging.getLogger("scipm_asp")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Messages())
     try:
         app()
     except InputError as error:

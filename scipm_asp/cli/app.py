@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 
 LibraryArgument = Annotated[str, typer.Argument(metavar="LIBRARY", help="A YAML file, or a bundled library's name.")]
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder that `solve` made.")]
 RulesOption = Annotated[list[Path] | None, typer.Option("--rules", help="A file of extra ASP rules. Repeatable.")]
 EncodingsOption = Annotated[Path | None, typer.Option("--encodings", help="A folder of edited encodings.")]
 EntityOption = Annotated[

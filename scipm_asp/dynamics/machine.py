@@ -29,6 +29,7 @@ class Accuracy(NamedTuple):
     resolution: float = 100  # the fewest steps for equations that read the time, which could hide a narrow pulse
 
 
+PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000)
 TIGHT = Accuracy(tolerance=1e-10, floor=1e-12, steps=100_000, resolution=2000)
 
 
@@ -172,9 +173,13 @@ class Machine:
         self._set(recording=False)
         return trace, float(outcome)
 
-    def normal_rows(self, values: Floats, accuracy: Accuracy) -> Floats | None:
+    def normal_rows(self, values: Floats, weights: Floats, accuracy: Accuracy) -> Floats | None:
         """For each unknown, its row of the upper triangle of J'WJ over the columns, then J'Wr. None on failure."""
-        if self.run(values[None], accuracy, derivatives=True).outcome[0]:
+        usual = self._arrays["base_weight"]
+        self.attach(base_weight=weights)
+        outcome = self.run(values[None], accuracy, derivatives=True).outcome[0]
+        self.attach(base_weight=usual)
+        if outcome:
             return None
         columns, start = len(self._program.columns), self._offsets["normal"]
         rows = self._memory[start : start + self.unknowns * _width(columns), 0].reshape(self.unknowns, _width(columns))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from scipm_asp.expressions.algebra import ZERO
+from scipm_asp.expressions.algebra import ZERO, signed_sum
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
 from scipm_asp.library.types import Library, Parameter, Variable
 from scipm_asp.structure import Instance, Structure
@@ -36,12 +36,6 @@ def reads(expression: Expr) -> tuple[str, ...]:
     return tuple(names(expression))
 
 
-def total(terms: Iterable[Expr]) -> Expr:
-    """The sum of the terms, as written."""
-    found = list(terms)
-    return reduce(lambda a, b: apply("add", a, b), found) if found else ZERO
-
-
 @dataclass(frozen=True)
 class System:
     """An ODE system.
@@ -61,7 +55,7 @@ class System:
 
     @property
     def rates(self) -> dict[str, Expr]:
-        return {state: total(term.otherwise(0) for term in terms) for state, terms in self.terms.items()}
+        return {state: signed_sum(term.otherwise(0) for term in terms) for state, terms in self.terms.items()}
 
     def upstream(self, quantities: Iterable[str]) -> "System":
         """The part of the system that can affect these quantities."""
@@ -147,7 +141,10 @@ class Assembler:
         when = process.when and bound(process.when)
         self._bound[instance] = [
             # A local quantity needs no condition, since all that reads it has one.
-            (full(equation.target), Term(instance, bound(equation.expression), when if "." in equation.target else None))
+            (
+                full(equation.target),
+                Term(instance, bound(equation.expression), when if "." in equation.target else None),
+            )
             for equation in process.equations
         ]
         return self._bound[instance]

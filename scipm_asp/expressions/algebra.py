@@ -1,5 +1,7 @@
 """Arithmetic on expressions that drops zeros and ones and moves signs outward."""
 
+from collections.abc import Iterable
+
 from scipm_asp.expressions.tree import Expr, apply, number
 
 ZERO, ONE = number(0), number(1)
@@ -41,3 +43,20 @@ def mul(a: Expr, b: Expr) -> Expr:
 
 def only_if(condition: Expr, a: Expr) -> Expr:
     return a if a is ZERO else apply("if", condition, a, ZERO)
+
+
+def _unsigned(a: Expr) -> Expr | None:
+    """The expression without the minus sign that it is written to begin with, if it has one."""
+    if a.op in ("mul", "div"):
+        first = _unsigned(a.args[0])
+        return first and (a.args[1] if first is ONE and a.op == "mul" else apply(a.op, first, a.args[1]))
+    return neg(a) if a.op == "neg" or (a.op == "number" and a.value < 0) else None
+
+
+def signed_sum(terms: Iterable[Expr]) -> Expr:
+    """A sum as people write it: `a - k * x`, not `a + -k * x`."""
+    total = None
+    for term in terms:
+        loss = _unsigned(term)
+        total = term if total is None else apply("sub", total, loss) if loss else apply("add", total, term)
+    return total or ZERO

@@ -1,6 +1,7 @@
 """The expression tree. Equal expressions are one object, so comparing is instant and shared terms are computed once."""
 
 from collections.abc import Iterable, Mapping
+from threading import Lock
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -32,14 +33,17 @@ class Expr:
 
 
 _NODES: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+_LOCK = Lock()
 
 
 def _intern(op: str, args: tuple[Expr, ...], name: str, value: float) -> Expr:
     key = op, args, name, value
     node = _NODES.get(key)
     if node is None:
-        node = _NODES[key] = Expr()
+        node = Expr()
         node.op, node.args, node.name, node.value = key
+        with _LOCK:
+            node = _NODES.setdefault(key, node)
     return node
 
 

@@ -20,7 +20,10 @@ from scipm_asp.dynamics.kernel.lanes import (
 TINY = 1e-300
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to an integer and leaves it in the lowest bits
 _MANTISSA = float(np.array(2**52 - 1).view(np.float64))
-_LN2, _LN2_REST = 0.693147180369123816490, 1.90821492927058770002e-10  # the first has trailing zeros, so k * _LN2 is exact
+_LN2, _LN2_REST = (
+    0.693147180369123816490,
+    1.90821492927058770002e-10,
+)  # the first has trailing zeros, so k * _LN2 is exact
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(10))
 

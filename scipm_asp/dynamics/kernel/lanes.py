@@ -118,7 +118,9 @@ def _widen(builder: Any, value: Any, count: int) -> Any:
         value = builder.insert_element(ir.VectorType(_DOUBLE, 1)(ir.Undefined), value, _INT32(0))
     if value.type.count == count:
         return value
-    return builder.shuffle_vector(value, value, ir.VectorType(_INT32, count)([k % value.type.count for k in range(count)]))
+    return builder.shuffle_vector(
+        value, value, ir.VectorType(_INT32, count)([k % value.type.count for k in range(count)])
+    )
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -181,7 +183,9 @@ for _class in _Vector, types.Float:
 spread = _native("spread", (types.Float,), None, lambda builder, x: x)
 widen = _native("widen", (_Vector,), _WIDE, lambda builder, x: _widen(builder, x, LANES * BLOCK))
 block = _native("block", (_Pointer, types.Integer), _WIDE, _loader(_WIDE))
-doubles = _native("doubles", (_Pointer,), types.CPointer(types.float64), lambda b, p: b.bitcast(p, _DOUBLE.as_pointer()))
+doubles = _native(
+    "doubles", (_Pointer,), types.CPointer(types.float64), lambda b, p: b.bitcast(p, _DOUBLE.as_pointer())
+)
 some = _native("some", (_Mask,), types.boolean, lambda b, m: cgutils.is_not_null(b, b.bitcast(m, ir.IntType(LANES))))
 where = _native("where", (_Mask, _Vector, _Vector), None, ir.IRBuilder.select)
 for _pair in (_Vector, types.Float), (types.Float, _Vector), (types.Float, types.Float):
@@ -193,4 +197,9 @@ bits_and, bits_or = (_native(name, (_Vector, types.Float), None, _bitwise(name))
 
 def record_at(kind: Any) -> Any:
     """The function that views an address as a record of this Numba type."""
-    return _native("record_at", (types.Integer,), kind, lambda b, at: b.inttoptr(at, ir.ArrayType(ir.IntType(8), kind.size).as_pointer()))
+    return _native(
+        "record_at",
+        (types.Integer,),
+        kind,
+        lambda b, at: b.inttoptr(at, ir.ArrayType(ir.IntType(8), kind.size).as_pointer()),
+    )

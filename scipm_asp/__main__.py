@@ -1,0 +1,4 @@
+from scipm_asp.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""`solve` and `open_run`, and the models and runs that they give, which can also draw and export themselves."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from scipm_asp import results
+from scipm_asp.data import load_split
+from scipm_asp.errors import InputError
+from scipm_asp.fitting.bench import Bench
+from scipm_asp.fitting.types import Problem
+from scipm_asp.library import load_library, parse_items
+from scipm_asp.library.types import Constraint, Library
+from scipm_asp.search.campaign import Progress
+from scipm_asp.search.solve import Search
+from scipm_asp.search.workers import dask_executor
+from scipm_asp.space import Space
+from scipm_asp.structure import Structure
+
+
+class Model(results.Model):
+    """A structure with fitted values. It prints, simulates, plots and exports itself."""
+
+
+class Run(results.Run[Model]):
+    """The ranked models of a search, and how much of the space it covered."""
+
+    model_type = Model
+
+    def select(self, with_: Sequence[str] = (), without: Sequence[str] = ()) -> Sequence[Model]:
+        """The ranked models that have all the items `with_` and none of those `without`."""
+        if not with_ and not without:
+            return self.models
+        items = [parse_items(", ".join(texts), self.library) if texts else () for texts in (with_, without)]
+        asked = Space(self.library).groups([Constraint("necessary", own) for own in items])
+        wanted, banned = ([matched for group in groups for matched in group] for groups in asked)
+        return self.models.where(
+            lambda structure: (
+                not any(matched.isdisjoint(structure) for matched in wanted)
+                and all(matched.isdisjoint(structure) for matched in banned)
+            )
+        )
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. `run` holds the fits that had finished."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"finished fits are saved in {run.folder}")
+        self.run = run
+
+
+def open_run(folder: str | Path, rank: str | None = None) -> Run:
+    """Read a run folder, finished or not. `rank` ranks it by another criterion than its own."""
+    return Run(folder, rank)
+
+
+def solve(
+    library: Library | str | Path,
+    data: Any,
+    *,
+    time: str | None = None,
+    by: str | None = None,
+    search: str = "auto",
+    max_fits: int | None = None,
+    time_limit: float | None = None,
+    only: str | Structure | Sequence[str | Structure] | None = None,
+    loss: str = "gaussian",
+    rank: str = "bic",
+    test: Any = None,
+    holdout: float | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    on_model: Callable[[Model], object] | None = None,
+    on_progress: Callable[[Progress], object] | None = None,
+) -> Run:
+    """Fit the library's valid structures to the data, and rank them.
+
+    `data` and `test` are a path, a data frame or a mapping of columns, or a list of those: one for each experiment.
+    Every fit is saved in `out`, or in a folder under `scipm-runs`, and the same call resumes from there.
+    `on_model` gets each model when it is scored, and again if a refit improves it; returning False stops the search.
+    Fits run on `jobs` processes (by default one for each core), on `executor`, or on the Dask `scheduler`.
+    """
+    if (jobs is not None and jobs < 1) or (time_limit is not None and not time_limit > 0):
+        raise InputError("jobs must be at least 1, and time-limit above 0")
+    library = library if isinstance(library, Library) else load_library(library)
+    fitted, held_out = load_split(library, data, time=time, by=by, holdout=holdout, test=test)
+    bench = Bench(Problem(library, fitted, loss, held_out, continues=holdout is not None))
+    chosen = [only] if isinstance(only, str | Structure) else only or ()
+    job = Search(
+        bench,
+        search=search,
+        rank=rank,
+        seed=seed,
+        effort=effort,
+        max_fits=max_fits,
+        only=chosen,
+        holdout=holdout,
+        out=out,
+    )
+    on_fit = (lambda fit: on_model(Model(bench, fit))) if on_model else None
+    try:
+        with dask_executor(scheduler) if scheduler else nullcontext(executor) as where:
+            job.run(jobs=jobs, executor=where, time_limit=time_limit, on_fit=on_fit, on_progress=on_progress)
+    except KeyboardInterrupt:
+        raise Interrupted(Run(job.folder)) from None
+    return Run(job.folder)

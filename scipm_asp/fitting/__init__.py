@@ -1,0 +1,1 @@
+"""The best values for one structure, and how far to trust them."""

@@ -1,0 +1,56 @@
+"""The scale on which values are searched: asinh(value / knee), linear below the knee and logarithmic above it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.system import System
+from scipm_asp.expressions.evaluate import evaluate
+
+_USUAL_KNEE = 1e-3  # as a share of the range's far end
+_PROBES = np.append(10.0 ** -np.arange(3, 25), 0.0)
+
+
+class Box:
+    """The unknowns' ranges. A position runs from 0 to 1 across each on the search scale."""
+
+    def __init__(self, low: Floats, high: Floats, knee: Floats) -> None:
+        self.low, self.high = low, high
+        self.knee = np.maximum(knee, np.maximum(low, -high))
+        self._origin = np.arcsinh(low / self.knee)
+        self.span = np.arcsinh(high / self.knee) - self._origin
+
+    def clip(self, values: Floats) -> Floats:
+        return np.minimum(np.maximum(values, self.low), self.high)
+
+    def position(self, values: Floats) -> Floats:
+        return (np.arcsinh(values / self.knee) - self._origin) / self.span
+
+    def value(self, position: Floats) -> Floats:
+        return self.clip(self.knee * np.sinh(self._origin + position * self.span))
+
+
+def parameter_knees(system: System, levels: Mapping[str, float], duration: float) -> dict[str, float]:
+    """For each parameter, a knee under which it hardly matters.
+
+    A rate constant of 1e-13 can be large where states are 1e10, so the range alone cannot tell. Each parameter is
+    lowered a decade at a time, with the states at their typical `levels`, until no rate differs from its value at 0.
+    """
+    names = list(system.parameters)
+    if not names:
+        return {}
+    low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).T
+    far = np.where(high >= -low, high, low)
+    grid = np.empty((len(names), len(names), len(_PROBES)))
+    grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
+    grid[np.diag_indices(len(names))] = far[:, None] * _PROBES
+    values = {**levels, **dict(zip(names, grid, strict=True))}
+    matters = np.zeros(grid.shape[1:], bool)
+    with np.errstate(all="ignore"):
+        for state, rate in zip(system.states, evaluate(system.rates.values(), values, system.formulas), strict=True):
+            if np.ndim(rate):
+                matters |= np.abs(rate - rate[:, -1:]) > 0.3 * levels[state] / duration + 0.03 * np.abs(rate[:, -1:])
+    first_quiet = np.argmin(matters, axis=1)
+    shares = np.where(first_quiet < len(_PROBES) - 1, _PROBES[first_quiet], _USUAL_KNEE)
+    return dict(zip(names, (shares * np.abs(far)).tolist(), strict=True))

@@ -1,0 +1,58 @@
+"""Putting fits in order, with their weights and ties."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scipm_asp.errors import InputError, unknown
+from scipm_asp.results.model import Standing
+from scipm_asp.scoring import CRITERIA, Score
+
+TIE = 1e-4  # errors closer than this share are the same, as far as the fitter can tell
+
+
+class Entry(NamedTuple):
+    """A fit without its values. `structure` is its labels joined by semicolons."""
+
+    id: str
+    structure: str
+    score: Score
+    failure: str | None
+
+
+def check_rank(rank: str, has_held_out: bool) -> None:
+    if rank not in CRITERIA:
+        raise unknown("rank", rank, CRITERIA)
+    if rank == "test" and not has_held_out:
+        raise InputError("ranking by 'test' needs held-out data", mend="Solve with --test FILE or --holdout FRACTION.")
+
+
+def _weights(scores: Sequence[float]) -> list[float]:
+    best = min(scores, default=0.0)
+    likelihoods = [1.0 if score == best else math.exp((best - score) / 2) for score in scores]
+    total = sum(likelihoods)
+    return [likelihood / total for likelihood in likelihoods]
+
+
+def _ties(errors: Sequence[float]) -> list[int | None]:
+    """For each error, the rank of the first that equals it, if that is another."""
+    groups: list[list[int]] = []
+    for place in sorted(range(len(errors)), key=errors.__getitem__):
+        if groups and errors[place] <= errors[groups[-1][0]] * (1 + TIE):
+            groups[-1].append(place)
+        else:
+            groups.append([place])
+    tied: list[int | None] = [None] * len(errors)
+    for group in groups:
+        first, *others = sorted(group)
+        for place in others:
+            tied[place] = first + 1
+    return tied
+
+
+def ranking(entries: Sequence[Entry], rank: str) -> list[tuple[Entry, Standing]]:
+    """The fits that succeeded, best first. Weights come from AICc if that ranks them, and otherwise from BIC."""
+    criterion, evidence = CRITERIA[rank], CRITERIA["aicc" if rank == "aicc" else "bic"]
+    order = sorted((e for e in entries if not e.failure), key=lambda e: (criterion(e.score), e.score.bic, e.structure))
+    standings = zip(_weights([evidence(e.score) for e in order]), _ties([e.score.error for e in order]), strict=True)
+    return [(entry, Standing(k + 1, *rest)) for k, (entry, rest) in enumerate(zip(order, standings, strict=True))]

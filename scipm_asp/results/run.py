@@ -1,0 +1,141 @@
+"""A run: the fits in a run folder, ranked."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar, overload
+
+from scipm_asp.errors import InputError, Location
+from scipm_asp.fitting.bench import Bench
+from scipm_asp.results.inputs import read_inputs
+from scipm_asp.results.model import Model, Standing
+from scipm_asp.results.ranking import Entry, check_rank, ranking
+from scipm_asp.results.summary import summary
+from scipm_asp.scoring import CRITERIA, Score
+from scipm_asp.store import Store
+from scipm_asp.structure import Structure
+
+ESTIMATED = 10  # the models that get intervals in `to_dict`; each costs a few simulations
+M = TypeVar("M", bound=Model)
+
+
+class Models(Sequence[M]):
+    """Ranked models, each read from the run folder when it is asked for."""
+
+    def __init__(self, places: Sequence[tuple[Entry, Standing]], read: Callable[[Entry, Standing], M]) -> None:
+        self.places, self._read = places, read
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @overload
+    def __getitem__(self, index: int) -> M: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Models[M]": ...
+    def __getitem__(self, index: int | slice) -> "M | Models[M]":
+        return Models(self.places[index], self._read) if isinstance(index, slice) else self._read(*self.places[index])
+
+    def where(self, keep: Callable[[Structure], bool]) -> "Models[M]":
+        """The models whose structures pass a test, with their ranks in the whole run."""
+        return Models([place for place in self.places if keep(Structure.parse(place[0].structure))], self._read)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} models>"
+
+
+class Run(Generic[M]):
+    """What a search found, as it stood when the folder was opened. `rank` overrides the run's own criterion."""
+
+    model_type: type[M] = Model  # type: ignore[assignment]
+
+    def __init__(self, folder: str | Path, rank: str | None = None) -> None:
+        self.folder = Path(folder)
+        self._store = Store.open(self.folder)
+        self.problem, self.settings = read_inputs(self._store.inputs(), self.folder)
+        self.library, self.data, self.search = self.problem.library, self.problem.data, self.settings.search
+        self.rank = rank or self.settings.rank
+        check_rank(self.rank, self.problem.held_out is not None)
+        self.observations = self.data.observations
+        self._entries = [
+            Entry(key, structure, Score(error, k, self.observations, self.settings.loss, test_error), failure)
+            for key, structure, error, k, test_error, failure in self._store.summaries()
+        ]
+        notes = self._store.notes()
+        self.structures: int = int(notes.get("structures", "0"), 16)
+        self.ending: str = notes.get("ending", "unfinished")
+        self.seconds: float = notes.get("seconds", 0.0)
+        self.fitted = len(self._entries)
+        self.complete = self.fitted == self.structures > 0
+        self.failures = dict(Counter(sorted(e.failure for e in self._entries if e.failure)).most_common())
+        self.failed = sum(self.failures.values())
+
+    @cached_property
+    def bench(self) -> Bench:
+        return Bench(self.problem)
+
+    @cached_property
+    def models(self) -> Models[M]:
+        """The models, best first. Failed fits are not among them."""
+        return Models(ranking(self._entries, self.rank), self._read)
+
+    def _read(self, entry: Entry, standing: Standing) -> M:
+        fit = self._store.fit(entry.id)
+        assert fit is not None
+        return self.model_type(self.bench, fit, standing)
+
+    def model(self, which: int | str = 1) -> M:
+        """A model by its rank, counted from 1, or by its structure's id."""
+        for entry, standing in self.models.places:
+            if str(which) in (str(standing.rank), entry.id):
+                return self._read(entry, standing)
+        mend = f"Give a rank from 1 to {len(self.models)}, or a structure's id." if self.models else "No fit succeeded."
+        raise InputError(f"the run has no model {which}", Location(str(self.folder)), mend)
+
+    @property
+    def best(self) -> M:
+        return self.model(1)
+
+    def scores(self, rank: str | None = None) -> list[tuple[Structure, float]]:
+        """Every structure that was tried, with its score under a criterion: lower is better, and failures are inf."""
+        check_rank(rank := rank or self.rank, self.problem.held_out is not None)
+        scores = sorted((math.inf if e.failure else CRITERIA[rank](e.score), e.structure) for e in self._entries)
+        return [(Structure.parse(structure), score) for score, structure in scores]
+
+    def failed_structures(self) -> list[tuple[Structure, str]]:
+        """Each structure that could not be fitted, with the reason."""
+        return sorted((Structure.parse(e.structure), e.failure) for e in self._entries if e.failure)
+
+    def support(self) -> dict[str, float]:
+        """For each instance, the summed weight of the models that hold it, highest first."""
+        found: dict[str, float] = defaultdict(float)
+        for entry, standing in self.models.places:
+            for label in filter(None, entry.structure.split("; ")):
+                found[label] += standing.weight or 0.0
+        return dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
+
+    def to_dict(self, models: Sequence[Model] | None = None) -> dict[str, Any]:
+        """The run as `solve --json` prints it, with all models or the given ones."""
+        listed = self.models if models is None else models
+        return {
+            **{name: getattr(self, name) for name in ("structures", "fitted", "failed", "complete", "observations")},
+            **{name: getattr(self, name) for name in ("search", "rank", "ending", "failures", "seconds")},
+            "loss": self.settings.loss,
+            "folder": str(self.folder),
+            "experiments": [experiment.name for experiment in self.data.experiments],
+            "models": [model.to_dict(estimates=k < ESTIMATED) for k, model in enumerate(listed)],
+        }
+
+    def __str__(self) -> str:
+        return summary(self, self.models[:10])
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder}: {self.fitted:,} structures tried>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def open_run(folder: str | Path, rank: str | None = None) -> Run[Model]:
+    return Run(folder, rank)

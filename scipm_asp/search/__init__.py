@@ -1,0 +1,1 @@
+"""Which structures to fit, and where."""

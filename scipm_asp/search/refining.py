@@ -1,0 +1,72 @@
+"""Second looks: structures share optima, and effort is best spent near the top of the ranking."""
+
+import heapq
+from collections.abc import Iterable
+from functools import partial
+
+from scipm_asp.fitting.types import Fit, Values
+from scipm_asp.search.campaign import Campaign
+from scipm_asp.structure import Structure
+
+PAGE = 2048  # structures in one stage
+_SHARING_ROUNDS = 3
+_CONTENDERS = 3
+
+
+class Relatives:
+    """Fits whose values others may start from."""
+
+    def __init__(self, fits: Iterable[Fit]) -> None:
+        self._fits = [(frozenset(fit.structure), fit) for fit in fits]
+
+    def nearest(self, count: int, structure: Structure) -> list[Values]:
+        """The values of the most similar other structures, preferring those that fit better."""
+        own = frozenset(structure)
+        distances = [(len(own ^ other), fit.error, k) for k, (other, fit) in enumerate(self._fits) if own != other]
+        return [values for _, _, k in heapq.nsmallest(count, distances) if (values := self._fits[k][1].values)]
+
+    def inside(self, structure: Structure) -> list[Structure]:
+        own = frozenset(structure)
+        return [fit.structure for other, fit in self._fits if other < own]
+
+
+def leaders(campaign: Campaign, count: int) -> list[Fit]:
+    """The best fits by score, and by error, since those hold the best values to share."""
+    return list({fit.structure: fit for fit in campaign.best(count) + campaign.best(count, "error")}.values())
+
+
+def _share(campaign: Campaign, count: int) -> None:
+    """Restart the leaders from each other's values, for as long as that brings news."""
+    news = leaders(campaign, count)
+    for _ in range(_SHARING_ROUNDS):
+        relatives = Relatives(news)
+        structures = [fit.structure for fit in leaders(campaign, count) if relatives.nearest(1, fit.structure)]
+        news = campaign.fit("Sharing values", structures, 0, partial(relatives.nearest, 8))
+
+
+def _mend_supersets(campaign: Campaign) -> None:
+    """Restart each structure that fits worse than one it contains from that one's values, smallest first."""
+    relatives = Relatives(leaders(campaign, 100))
+    for page in campaign.store.by_size(campaign.stage, PAGE):
+        better: dict[Structure, Structure] = {}
+        for structure, error in page:
+            parts = [Structure(structure[:k] + structure[k + 1 :]) for k in range(len(structure))]
+            errors = [(own, part) for part in parts + relatives.inside(structure) if (own := campaign.error(part))]
+            if errors and min(errors)[0] < error * (1 - 1e-4):
+                better[structure] = min(errors)[1]
+        campaign.fit("Checking nested models", list(better), 0, partial(_values_of, campaign, better))
+
+
+def _values_of(campaign: Campaign, sources: dict[Structure, Structure], structure: Structure) -> list[Values]:
+    fit = campaign.known(sources[structure])
+    return [fit.values] if fit and fit.values else []
+
+
+def refine(campaign: Campaign, screened: bool) -> None:
+    """Give ever fewer leaders ever more starts, then let the best values spread."""
+    if screened:
+        for count, starts in (min(campaign.tried // 20, 500), 16), (40, 64):
+            fits = leaders(campaign, count)
+            campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, 8))
+    _share(campaign, 60)
+    _mend_supersets(campaign)

@@ -1,0 +1,132 @@
+"""Running tasks in this process, in worker processes, or on any executor. Results always come in the tasks' order."""
+
+import logging
+import pickle
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import islice
+
+from scipm_asp.errors import InputError
+from scipm_asp.fitting.bench import Bench
+from scipm_asp.fitting.types import Fit, Problem, Task
+
+_BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, short enough to lose nothing
+_WORTH_PROCESSES = 2.0  # seconds of work that repay starting workers
+_RESTARTS = 5
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_log = logging.getLogger("scipm_asp")
+
+
+@lru_cache(maxsize=2)
+def _bench(problem: bytes) -> Bench:
+    return Bench(pickle.loads(problem))
+
+
+def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Fit], float]:
+    """The fits, and the seconds that they took. The problem travels along, so workers need no shared disk."""
+    from scipm_asp.dynamics.machine import load_kernel
+    from scipm_asp.fitting.fit import fit
+
+    load_kernel()
+    bench, began = _bench(problem), time.perf_counter()
+    return [fit(bench, task) for task in tasks], time.perf_counter() - began
+
+
+class Workers:
+    """Without an executor, work stays in this process until there is enough to repay starting `jobs` others."""
+
+    def __init__(self, problem: Problem, jobs: int | None, executor: Executor | None) -> None:
+        self._problem, self._executor, self._own = pickle.dumps(problem), executor, executor is None
+        self._jobs, self._restarts = jobs, 0
+        self._spent, self._pace = 0.0, 0.0
+
+    def close(self) -> None:
+        if self._own and self._executor:
+            self._executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            self._executor = None
+
+    def _start(self) -> None:
+        import loky
+
+        self._jobs = self._jobs or loky.cpu_count()
+        if self._jobs > 1:
+            # Idle workers leave by themselves, in case this process is killed.
+            self._executor = loky.ProcessPoolExecutor(self._jobs, timeout=30, env=_ONE_THREAD)
+
+    def _timed(self, fits: list[Fit], seconds: float) -> list[Fit]:
+        self._spent, self._pace = self._spent + seconds, seconds / len(fits)
+        return fits
+
+    def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
+        return list(islice(tasks, max(1, min(most, int(_BATCH_SECONDS / self._pace)) if self._pace else 1)))
+
+    def run(self, tasks: Iterator[Task], count: int) -> Generator[list[Fit], None, None]:
+        """Batches of fits for `count` tasks. An empty batch now and then lets the caller watch the clock."""
+        self._pace, done = 0.0, 0
+        while done < count:
+            if not self._executor and self._jobs != 1 and self._spent + self._pace * (count - done) > _WORTH_PROCESSES:
+                self._start()
+            if self._executor:
+                yield from self._spread(tasks, count - done)
+                return
+            fits = self._timed(*fit_batch(self._problem, self._batch(tasks, 1 + done)))
+            done += len(fits)
+            yield fits
+
+    def _spread(self, tasks: Iterator[Task], left: int) -> Iterator[list[Fit]]:
+        jobs = self._jobs or 64
+        flying: deque[tuple[list[Task], Future[tuple[list[Fit], float]]]] = deque()
+        try:
+            while left or flying:
+                while left and len(flying) < 4 * jobs:
+                    batch = self._batch(tasks, left // (4 * jobs))
+                    flying.append((batch, self._submit(batch)))
+                    left -= len(batch)
+                if not wait([flying[0][1]], timeout=0.2).done:
+                    yield []
+                elif isinstance(error := flying[0][1].exception(), BrokenExecutor):
+                    self._revive(error)
+                    flying = deque((batch, self._submit(batch)) for batch, _ in flying)
+                else:
+                    yield self._timed(*flying.popleft()[1].result())
+        finally:
+            for _, future in () if self._own else flying:
+                future.cancel()
+
+    def _submit(self, batch: list[Task]) -> Future[tuple[list[Fit], float]]:
+        assert self._executor
+        try:
+            return self._executor.submit(fit_batch, self._problem, batch)
+        except BrokenExecutor as error:
+            failed: Future[tuple[list[Fit], float]] = Future()
+            failed.set_exception(error)
+            return failed
+
+    def _revive(self, error: BaseException) -> None:
+        self._restarts += 1
+        if not self._own or self._restarts > _RESTARTS:
+            mend = "Finished fits are saved, and the same command resumes. If memory ran out, use fewer --jobs."
+            raise InputError("worker processes died", mend=mend) from error
+        _log.warning("A worker died. Its fits are being done again.")
+        self.close()
+        self._start()
+
+
+@contextmanager
+def dask_executor(address: str) -> Iterator[Executor]:
+    """An executor on the Dask scheduler at this address."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask", mend="Install scipm-asp with its 'dask' extra.") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        mend = "Start one with `dask scheduler`, and give the address that it prints."
+        raise InputError(f"no Dask scheduler answers at {address}", mend=mend) from error
+    with client:
+        yield client.get_executor(pure=False)
