@@ -1,12 +1,13 @@
 """Finding library files, following their includes, and merging them."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.expressions.parse import excerpt
+from scipm_asp.files import read_text
 from scipm_asp.library.format import LIBRARY
 from scipm_asp.library.nodes import read_yaml
 from scipm_asp.library.shapes import Entries
@@ -43,19 +44,6 @@ def bundled_libraries() -> list[str]:
     return sorted(path.stem for path in LIBRARIES.glob("*.yaml"))
 
 
-def read_bytes(path: Path, where: Location | None = None) -> bytes:
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", where, "Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"the file is past the limit of {MAX_BYTES:,} bytes", Location(str(path)), "Is it the right one?"
-        )
-    return data
-
-
 def find_library(name: str, folder: Path, where: Location | None = None) -> Path:
     """The file of that name in the folder, or else the bundled library."""
     path = folder / (name if os.path.exists(folder / name) else name.replace("\\", "/"))
@@ -63,14 +51,11 @@ def find_library(name: str, folder: Path, where: Location | None = None) -> Path
         return path
     if name in bundled_libraries():
         return LIBRARIES / f"{name}.yaml"
-    beside = path if os.path.isdir(path) else path.parent
-    files = [Path(name) / f.name if beside == path else Path(name).parent / f.name for f in _yaml_files(beside)]
-    error = unknown("library", name, [*bundled_libraries(), *map(str, files)])
-    raise InputError(f"'{name}' is neither a file nor a bundled library", where, error.mend)
-
-
-def _yaml_files(folder: Path) -> Iterator[Path]:
-    return folder.glob("*.y*ml") if os.path.isdir(folder) else iter(())
+    near = Path(name) if os.path.isdir(path) else Path(name).parent
+    files = [str(near / file.name) for file in (folder / near).glob("*.y*ml")] if os.path.isdir(folder / near) else []
+    own = os.path.isdir(path) and files
+    mend = f"Did you mean '{min(files)}'?" if own else unknown("library", name, [*bundled_libraries(), *files]).mend
+    raise InputError(f"'{excerpt(name)}' is neither a file nor a bundled library", where, mend)
 
 
 class Reader:
@@ -89,11 +74,11 @@ class Reader:
             if len(self.files) + len(self.reading) >= MAX_FILES:
                 raise InputError(f"includes are past the limit of {MAX_FILES} files", where, "Merge some of them.")
             self.reading[key] = str(path)
-            self.files[key] = self.parse(read_bytes(path, where), str(path), path.parent)
+            self.files[key] = self.parse(read_text(path, MAX_BYTES), str(path), path.parent)
             del self.reading[key]
         return self.files[key]
 
-    def parse(self, text: str | bytes, name: str, folder: Path) -> File:
+    def parse(self, text: str, name: str, folder: Path) -> File:
         node = read_yaml(text, name)
         if node.null:
             raise InputError("the library is empty", node.where, "'scipm-asp init' lists examples to start from.")

@@ -1,6 +1,8 @@
 """The library file's keys and values, defined once for both the reader and the JSON Schema."""
 
 import re
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from scipm_asp.errors import InputError, Location
@@ -27,8 +29,16 @@ from scipm_asp.library.shapes import (
     sequence,
 )
 from scipm_asp.library.types import InitialRange, Parameter, Rules
+from scipm_asp.resources import ENCODINGS
 
 _NUMBER_LIKE = re.compile(r"[-+−]?([\d.,][-+\d.,e\s]*|\.?(inf|infinity|nan))", re.IGNORECASE)
+
+
+@cache
+def declared_types(predicate: str = "constraint_type") -> list[str]:
+    """The constraint types for which the bundled encodings state this fact. Edited encodings may have others."""
+    text = "\n".join(path.read_text(encoding="utf-8") for path in ENCODINGS.glob("*.lp"))
+    return sorted(re.findall(rf'^{predicate}\("([^"]+)"\)\.', text, re.MULTILINE))
 
 
 def _range(ends: list[float], where: Location) -> tuple[float, float]:
@@ -45,7 +55,7 @@ def _long_parameter(fields: Entries, where: Location) -> Parameter:
     value, ends = fields.get("value"), fields.get("range")
     if (value is None) == (ends is None):
         raise InputError("a parameter needs either 'range' or 'value'", where, "A range is fitted; a value is fixed.")
-    low, high = ends or (value, value)
+    low, high = ends or (fields["value"],) * 2
     return Parameter(low, high, fields.get("unit") or "", fields.get("description") or "", where)
 
 
@@ -168,7 +178,9 @@ _PROCESS = record(
 _CONSTRAINT = record(
     "a constraint",
     {
-        "type": TEXT.then(lambda text, _: _dashed(text)).about("A type that the encodings define, as exactly-one."),
+        "type": TEXT.then(lambda text, _: _dashed(text)).about(
+            f"One of {', '.join(declared_types())}, or a type from edited encodings.", examples=declared_types()
+        ),
         "processes": _rejoined(located(TEXT)).about("Items such as monod(G, P), as a list or one text."),
     },
     required=("type", "processes"),
@@ -221,3 +233,9 @@ LIBRARY = record(
         ).about("The time at which initial values hold."),
     },
 )
+
+
+def library_schema() -> dict[str, Any]:
+    """A JSON Schema for library files. It checks keys and the form of values, but not names or equations."""
+    header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "scipm-asp library"}
+    return header | deepcopy(LIBRARY.schema)

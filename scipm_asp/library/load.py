@@ -8,9 +8,10 @@ from pathlib import Path
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import excerpt
+from scipm_asp.files import read_text
 from scipm_asp.library.definitions import build_entity, build_process, build_type, overridden
-from scipm_asp.library.files import Entry, File, Reader, find_library, last, merge, read_bytes
-from scipm_asp.library.format import entity_of_type
+from scipm_asp.library.files import MAX_BYTES, Entry, File, Reader, find_library, last, merge
+from scipm_asp.library.format import declared_types, entity_of_type
 from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
 from scipm_asp.library.kinds import with_kinds
 from scipm_asp.library.shapes import Entries, check_name
@@ -18,9 +19,6 @@ from scipm_asp.library.types import Constraint, Library, Parameter, Rules
 from scipm_asp.structure import Instance
 
 MAX_MEMBERS = 200_000
-
-# Under these types a qualifier reaches no further than its item, so two items may use one name for different things.
-_ITEM_BY_ITEM = ("necessary", "forbidden")
 
 
 def load_library(
@@ -41,7 +39,7 @@ def load_library(
     if encodings is not None and not Path(encodings).is_dir():
         raise InputError(f"{encodings} is not a folder", mend="'scipm-asp init encodings DIR' makes one to edit.")
     library = _build(parts, str(source))
-    extra = tuple(_rules_file(Path(path)) for path in ([rules] if isinstance(rules, str | Path) else rules))
+    extra = tuple(_rules_file(path) for path in ([rules] if isinstance(rules, str | Path) else rules))
     return replace(library, rules=library.rules + extra, encodings=None if encodings is None else Path(encodings))
 
 
@@ -59,13 +57,8 @@ def _entity_file(entities: Mapping[str, str]) -> File:
     return File(fields)
 
 
-def _rules_file(path: Path) -> Rules:
-    try:
-        text = read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        where = Location(str(path), error.object[: error.start].count(b"\n") + 1)
-        raise InputError("this is not UTF-8 text", where, "Save it as plain UTF-8.") from None
-    return Rules(text.replace("\r\n", "\n"), Location(str(path), 1))
+def _rules_file(path: str | Path) -> Rules:
+    return Rules(read_text(path, MAX_BYTES), Location(str(path), 1))
 
 
 def _build(parts: list[File], source: str) -> Library:
@@ -126,7 +119,8 @@ class _References:
             for name, words, where in written
             if not self._gone(entry.file, name, [word.strip("\"'") for word in words if not word[0].isupper()])
         ]
-        for group in [[item] for item in items] if fields["type"] in _ITEM_BY_ITEM else [items]:
+        one_group = fields["type"] in declared_types() and fields["type"] not in declared_types("item_by_item")
+        for group in [items] if one_group else [[item] for item in items]:
             check_qualifiers(group, self.library)
         description = fields.get("description") or ""
         return Constraint(fields["type"], tuple(item for item, _ in items), description, entry.where)

@@ -55,9 +55,9 @@ class Node:
         return not self.style and self.value in ("", "~", "null", "Null", "NULL")
 
 
-def read_yaml(source: str | bytes, file: str) -> Node:
+def read_yaml(text: str, file: str) -> Node:
     """The file's one document. An empty file gives a null node."""
-    data = source.encode(errors="surrogatepass") if isinstance(source, str) else source
+    data = text.encode(errors="surrogatepass")
     composer = _Composer(file)
     try:
         for event in yaml.parse(data, Loader=_LOADER):
@@ -66,7 +66,7 @@ def read_yaml(source: str | bytes, file: str) -> Node:
         raise _syntax_error(error, data, file) from None
     except yaml.reader.ReaderError as error:
         where = Location(file, data[: error.position].count(b"\n") + 1)
-        raise InputError(f"this is not UTF-8 text ({error.reason})", where, "Save it as plain UTF-8.") from None
+        raise InputError(f"invalid YAML: {error.reason}", where, "Save the file as plain text.") from None
     return composer.document or Node("", Location(file, 1))
 
 

@@ -140,7 +140,7 @@ NAMES = one_or_more(located(NAME)).then(_distinct)
 
 
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
-    about = {key: schema[key] for key in ("description", "examples") if key in schema}
+    about = {key: value for key, value in schema.items() if key in ("description", "examples")}
     rest = {key: value for key, value in schema.items() if key not in about}
     return {**about, "anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]}
 

@@ -1,0 +1,47 @@
+"""The commands that help to start a library: `init` and `schema`."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scipm_asp.cli.app import app
+
+
+@app.command()
+def init(
+    name: Annotated[str | None, typer.Argument(help="An example, or 'encodings'. Leave it out for a list.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Where to copy it. Default: ./NAME")] = None,
+) -> None:
+    """Copy a bundled example, or the encodings, into a folder. Nothing is overwritten."""
+    from scipm_asp import library
+
+    if name is None:
+        for example, description in library.examples().items():
+            print(f"{example:21}{description.partition('?')[0]}?")
+        print(f"{'encodings':21}The .lp files that define the constraints, to edit.")
+        print("\nCopy one with: scipm-asp init NAME [DIR]", file=sys.stderr)
+        return
+    copies = library.init(name, folder)
+    print(*copies, sep="\n")
+    if name == "encodings":
+        print(f"\nTo use them, add to any command: {_command('--encodings', copies[0].parent)}", file=sys.stderr)
+    else:
+        print(f"\nNext: {_command('scipm-asp', 'solve', *copies)}", file=sys.stderr)
+
+
+def _command(*words: str | Path) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of library files, with which editors complete and check them."""
+    from scipm_asp.library import library_schema
+
+    print(json.dumps(library_schema(), indent=2))
