@@ -70,9 +70,15 @@ def read_yaml(text: str, file: str) -> Node:
     return composer.document or Node("", Location(file, 1))
 
 
+def _too_deep(where: Location) -> InputError:
+    return InputError(f"nesting is past the limit of {MAX_NESTING} levels", where, "Check the brackets.")
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, file: str) -> InputError:
     lines = [line.decode(errors="replace") for line in data.splitlines()] or [""]
     found, began = (min(mark.line, len(lines) - 1) if mark else 0 for mark in (error.problem_mark, error.context_mark))
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own, higher limit first
+        return _too_deep(Location(file, found + 1))
     cause = f"invalid YAML: {error.problem}"
     if error.context_mark and began != found:
         cause += f" {error.context} that starts at line {began + 1}"
@@ -103,7 +109,7 @@ class _Composer:
             self._add(self._count(self.anchors[event.anchor], where), None)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self.open) == MAX_NESTING:
-                raise InputError(f"nesting is past the limit of {MAX_NESTING} levels", where, "Check the brackets.")
+                raise _too_deep(where)
             self.open.append((event, []))
             self._count(Node("", where), where)
         elif isinstance(event, yaml.CollectionEndEvent):
