@@ -1,0 +1,180 @@
+"""Beam search for the constraint that adds most to those already chosen, and the choice of the final set."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from scipm_asp.learning.evidence import Comparison
+from scipm_asp.learning.language import GROWING, TYPES, Language, entities
+from scipm_asp.learning.matching import Matcher, qualifiers
+from scipm_asp.learning.rankings import Pool
+from scipm_asp.library.types import Constraint
+
+SIGNIFICANCE = 0.05
+_BAR = -math.log(SIGNIFICANCE)
+_BATCH = 1 << 21  # verdicts unpacked at once
+
+
+@dataclass(eq=False)
+class _Node:
+    """A candidate that passes the tests that do not depend on the others chosen."""
+
+    constraint: Constraint
+    bits: np.ndarray
+    cost: float
+    pattern: tuple[str, frozenset[str], int]
+    children: "list[_Node] | None" = None
+
+    @property
+    def preference(self) -> tuple[float, int, int]:
+        """Orders candidates with equal verdicts: the shortest, then the most specific."""
+        return self.cost, TYPES.index(self.constraint.type), -len(self.pattern[1])
+
+
+class Search:
+    """Chooses constraints for the models of `pool`, with the options of `learn`."""
+
+    def __init__(
+        self, pool: Pool, language: Language, matcher: Matcher, recall: float, beam: int, support: int
+    ) -> None:
+        self._pool, self._language, self._matcher = pool, language, matcher
+        self._recall, self._beam, self._support = recall, beam, support
+        # The best sqrt(n) are ever more models, so no single fit decides, yet an ever smaller part of the ranking.
+        shares = [ranking.best(math.isqrt(len(ranking.scores))) for ranking in pool.rankings]
+        self._best_models = [
+            (start + np.flatnonzero(own), own[own > 0]) for start, own in zip(pool.starts, shares, strict=True)
+        ]
+        self._nodes: dict[Constraint, _Node | None] = {}
+        self._searched: dict[frozenset[_Node], tuple[_Node | None, float]] = {}
+        (self._roots,) = self._match([language.roots()])
+
+    def run(self) -> list[Constraint]:
+        """Add the best candidate while it beats luck, revisit each choice in the light of the rest, and repeat.
+
+        A candidate enters on weaker evidence than it needs to stay, as it may stand out only once others are in.
+        """
+        chosen: list[_Node] = []
+        visited = set()
+        while frozenset(chosen) not in visited:
+            visited.add(frozenset(chosen))
+            while (found := self._best(chosen))[0] and found[1] > 0:
+                chosen.append(found[0])
+            chosen = self._split(self._prune(chosen, 0))
+            for position, node in enumerate(chosen):
+                others = chosen[:position] + chosen[position + 1 :]
+                rival, margin = self._best(others)
+                if rival and margin > self._margins([node], others)[0] + 1e-6:
+                    chosen[position] = rival
+        return [node.constraint for node in self._prune(chosen, _BAR)]
+
+    def _split(self, chosen: list[_Node]) -> list[_Node]:
+        """Try `necessary` for the items of each `always-together`, which can pose as several of those at once."""
+        for node in [node for node in chosen if node.constraint.type == "always-together"]:
+            others = [other for other in chosen if other is not node]
+            (parts,) = self._match([self._language.parts(node.constraint)])
+            split = self._prune(list(dict.fromkeys(others + parts)), 0)
+            if self._admits(self._given(split)[1][None])[0] and self._total(split) > self._total(chosen):
+                chosen = split
+        return chosen
+
+    def _total(self, chosen: list[_Node]) -> float:
+        return sum(self._margins([node], chosen[:position])[0] for position, node in enumerate(chosen))
+
+    def _prune(self, chosen: list[_Node], bar: float) -> list[_Node]:
+        """Drop the weakest until each, given the others, has a margin above `bar`."""
+        while chosen:
+            rests = [chosen[:position] + chosen[position + 1 :] for position in range(len(chosen))]
+            margins = [self._margins([node], others)[0] for node, others in zip(chosen, rests, strict=True)]
+            if min(margins) > bar:
+                break
+            chosen = rests[int(np.argmin(margins))]
+        return chosen
+
+    def _given(self, others: Sequence[_Node]) -> tuple[Comparison, np.ndarray]:
+        """The comparison within the strata that `others` make, and the models that they all keep."""
+        strata, left = self._pool.runs, np.ones(len(self._pool.runs), bool)
+        for node in others:
+            verdict = self._matcher.unpack(node.bits)
+            strata, left = np.unique(2 * strata + verdict, return_inverse=True)[1], left & verdict
+        return Comparison(self._pool.scores, strata), left
+
+    def _margins(self, nodes: Sequence[_Node], others: Sequence[_Node]) -> np.ndarray:
+        """Evidence less cost, given `others`. It is -inf for a candidate that does no good to the models they keep."""
+        comparison, left = self._given(others)
+        among_left = Comparison(self._pool.scores[left], self._pool.runs[left])
+        margins = [
+            np.where(among_left.promise(rows[:, left]) > 1e-3, comparison.evidence(rows), -np.inf)
+            for rows in self._unpacked([node.bits for node in nodes])
+        ]
+        return np.concatenate(margins) - [node.cost for node in nodes]
+
+    def _best(self, others: Sequence[_Node]) -> tuple[_Node | None, float]:
+        """The candidate with the widest margin given `others`, and that margin."""
+        if (key := frozenset(others)) not in self._searched:
+            self._searched[key] = None, -math.inf
+            if finalists := sorted(self._finalists(others), key=lambda node: node.preference):
+                margins = self._margins(finalists, others)
+                self._searched[key] = finalists[int(np.argmax(margins))], float(margins.max())
+        return self._searched[key]
+
+    def _finalists(self, others: Sequence[_Node]) -> list[_Node]:
+        """The beams once they stagnate. Each type and pattern of qualifiers has one, so none crowds out another."""
+        comparison, left = self._given(others)
+        promise: dict[_Node, float] = {}
+        beams: dict[object, list[_Node]] = defaultdict(list)
+        fresh, seen = self._roots, set(self._roots)
+        while fresh:
+            values = (
+                np.where(self._admits(rows & left), comparison.promise(rows), -np.inf)
+                for rows in self._unpacked([node.bits for node in fresh])
+            )
+            for node, value in zip(fresh, np.concatenate([*values]).round(3).tolist(), strict=True):
+                if value > -math.inf:
+                    promise[node] = value
+                    beams[node.pattern].append(node)
+            for pattern, nodes in beams.items():
+                distinct: dict[bytes, _Node] = {}
+                for node in sorted(nodes, key=lambda node: (-promise[node], node.preference)):
+                    distinct.setdefault(node.bits.tobytes(), node)
+                    if len(distinct) == self._beam:
+                        break
+                beams[pattern] = list(distinct.values())
+            newcomers = set(fresh)
+            growing = [n for nodes in beams.values() for n in nodes if n in newcomers and n.constraint.type in GROWING]
+            fresh = [node for node in dict.fromkeys(self._children(growing)) if node not in seen]
+            seen.update(fresh)
+        return [node for nodes in beams.values() for node in nodes]
+
+    def _children(self, nodes: list[_Node]) -> list[_Node]:
+        unopened = [node for node in nodes if node.children is None]
+        found = self._match([self._language.specialise(node.constraint) for node in unopened])
+        for node, children in zip(unopened, found, strict=True):
+            node.children = children
+        return [child for node in nodes for child in node.children or ()]
+
+    def _match(self, families: list[list[Constraint]]) -> list[list[_Node]]:
+        """Each family less the candidates that lack support or lose the best models. Further steps would not help."""
+        new = [c for c in dict.fromkeys(c for family in families for c in family) if c not in self._nodes]
+        self._nodes.update(dict.fromkeys(new))
+        matched = [(c, bits) for c, bits in zip(new, self._matcher.candidates(new), strict=True) if bits is not None]
+        pending = iter(matched)
+        for rows in self._unpacked([bits for _, bits in matched]):
+            fit = self._admits(rows) & (rows.sum(axis=1, dtype=np.int32) >= self._support)
+            for (constraint, bits), passes in zip(islice(pending, len(rows)), fit, strict=True):
+                if passes:
+                    pattern = constraint.type, qualifiers(constraint.items), len(entities(constraint.items))
+                    self._nodes[constraint] = _Node(constraint, bits, self._language.cost(constraint), pattern)
+        return [[node for c in family if (node := self._nodes[c])] for family in families]
+
+    def _admits(self, verdicts: np.ndarray) -> np.ndarray:
+        """Which rows keep each ranking's best model, and enough of those next to it."""
+        enough = [verdicts[:, models] @ shares >= self._recall - 1e-9 for models, shares in self._best_models]
+        return verdicts[:, self._pool.starts].all(axis=1) & np.all(enough, axis=0)
+
+    def _unpacked(self, bits: list[np.ndarray]) -> Iterator[np.ndarray]:
+        step = max(1, _BATCH // len(self._pool.scores))
+        return (self._matcher.unpack(np.array(bits[start : start + step])) for start in range(0, len(bits), step))
