@@ -1,7 +1,7 @@
 """Constraints from ranked structures, after Todorovski, Bridewell and Langley (2012)."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -47,7 +47,7 @@ def learn(
     matcher = Matcher(space, pool.structures)
     language = Language(library, set().union(*pool.structures), tie_entities)
     found = Search(pool, language, matcher, recall, beam, support).run()
-    result = assess(library, space, _named(map(language.portable, found), library), pool, matcher)
+    result = assess(library, space, _named(_portable(found, language, space), library), pool, matcher)
     if not all(kept.keeps_best for kept in result.recalls):
         cause = "these encodings give a type of constraint a meaning that cannot be learned"
         raise InputError(cause, Location(str(library.encodings)), "Learn with the bundled encodings.")
@@ -79,6 +79,14 @@ def _read_constraints(path: Path, library: Library) -> dict[str, Constraint]:
     bare = dump_library(replace(library, constraints={}, rules=()))
     found = parse_library(f"include: [{json.dumps(str(path), ensure_ascii=False)}]\n{bare}", library.source)
     return {name: new for name, new in found.constraints.items() if new != library.constraints.get(name)}
+
+
+def _portable(constraints: list[Constraint], language: Language, space: Space) -> Iterator[Constraint]:
+    """Each constraint in its portable wording, unless that would change its groups."""
+    restated = [language.portable(constraint) for constraint in constraints]
+    groups = [set(map(frozenset, own)) for own in space.groups(constraints + restated)]
+    for position, (old, new) in enumerate(zip(constraints, restated, strict=True)):
+        yield new if groups[position] == groups[position + len(constraints)] else old
 
 
 def _named(constraints: Iterable[Constraint], library: Library) -> dict[str, Constraint]:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import count, product
 
-from scipm_asp.learning.matching import qualifiers
+from scipm_asp.learning.matching import COUNTING, qualifiers
 from scipm_asp.library.types import Argument, Constraint, Item, Library
 from scipm_asp.structure import Instance
 
@@ -53,7 +53,7 @@ class Language:
         One process has few forms, so all are tried. Pairs start under every pattern of qualifiers, because a pair
         may tell good models from bad under the right pattern alone.
         """
-        forms = [(Item(process, (ANY,) * len(roles)),) for process, roles in self._fillers.items()]
+        forms: list[Items] = [(Item(process, (ANY,) * len(roles)),) for process, roles in self._fillers.items()]
         seen = set(forms)
         for items in forms:
             for found in map(self._tidy, (*self._add_qualifier(items), *self._tie_role(items))):
@@ -87,8 +87,8 @@ class Language:
         return math.log(shapes * patterns * (2 * len(self._library.entities)) ** ties)
 
     def portable(self, constraint: Constraint) -> Constraint:
-        """The same constraint, with a limit on a lone entity's role stated for each entity, as more may be added."""
-        if constraint.type not in ("at-most-one", "exactly-one"):
+        """A limit restated for each entity in the roles that only one can fill, since more may be added later."""
+        if constraint.type not in COUNTING:
             return constraint
         items = constraint.items
         for lone in {fillers for item in items for fillers in self._fillers[item.process] if len(fillers) == 1}:

@@ -13,6 +13,8 @@ from scipm_asp.library.types import Constraint, Item
 from scipm_asp.space import Space
 from scipm_asp.structure import Instance, Structure
 
+COUNTING = ("at-most-one", "exactly-one")
+
 
 def qualifiers(items: Iterable[Item]) -> frozenset[str]:
     return frozenset(argument.name for item in items for argument in item.arguments if argument.kind == "qualifier")
@@ -28,7 +30,7 @@ class _Counts(NamedTuple):
     def holds(self, kind: str) -> np.ndarray:
         either, both = np.bitwise_or, np.bitwise_and
         so_far = either.accumulate(self.some)
-        if kind in ("at-most-one", "exactly-one"):
+        if kind in COUNTING:
             crowded = either.reduce(self.many) | either.reduce(so_far[:-1] & self.some[1:])
             return both.reduce(~crowded if kind == "at-most-one" else ~crowded & so_far[-1])
         if kind == "forbidden":
@@ -60,6 +62,8 @@ class Matcher:
         """A row of booleans for each of any constraints, from its own groups."""
         bits = np.empty((len(constraints), self._words), np.uint64)
         for row, groups in enumerate(self._space.groups(constraints)):
+            if constraints[row].type in COUNTING:  # An instance that two items match counts once.
+                groups = [[frozenset().union(*group)] for group in groups]
             counts = self._count([dict(enumerate(group)) for group in groups], max(map(len, groups), default=0) or 1)
             bits[row] = counts.holds(constraints[row].type)
         return self.unpack(bits)

@@ -149,6 +149,6 @@ def _valid(structures: list[Structure], space: Space) -> list[Structure]:
     if library.max_processes is not None:
         structures = [structure for structure in structures if len(structure) <= library.max_processes]
     if library.constraints and structures:
-        kept = Matcher(space, structures).verdicts(list(library.constraints.values())).all(axis=0)
-        structures = list(compress(structures, kept))
+        verdicts = Matcher(space, structures).verdicts(list(library.constraints.values()))
+        structures = list(compress(structures, np.logical_and.reduce(verdicts)))
     return structures
