@@ -2,6 +2,6 @@
 
 from scipm_asp.space.reasons import Demand
 from scipm_asp.space.space import Breakdown, Space
-from scipm_asp.space.wording import brief, digits
+from scipm_asp.space.wording import brief, digits, some
 
-__all__ = ["Breakdown", "Demand", "Space", "brief", "digits"]
+__all__ = ["Breakdown", "Demand", "Space", "brief", "digits", "some"]

@@ -9,10 +9,10 @@ import random
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Protocol
 
-from scipm_asp.space.program import Part, Program, simplify, split
+from scipm_asp.space.program import Part, Program, Rule, simplify, split
 from scipm_asp.space.solver import Solver, bits
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ Request = tuple[int, int]
 _log = logging.getLogger("scipm_asp")
 
 
+class TooSlow(Exception):
+    """A count needs more answers to be enumerated than the caller would wait for."""
+
+
 class Tally(Protocol):
     """`counts[k]` answers spend k. `pick` gives, as masks, the answers of some (spent, rank among those)."""
 
@@ -34,24 +38,29 @@ class Tally(Protocol):
 
 
 class _Enumerated:
-    """A part that clingo goes through, once to count and once for each batch of picks."""
+    """A part that clingo goes through. Unless it is small, it does so again for each batch of picks."""
 
-    def __init__(self, program: Program, costly: int, limit: int) -> None:
+    def __init__(self, program: Program, costly: int, limit: int, patience: int | None) -> None:
         self.program, self.costly = program, costly
-        spent = Counter(spent for spent, _ in self._answers())
+        self.kept = sorted(self._enumerate()) if program.size <= SMALL else None
+        answers = iter(self.kept or self._enumerate())
+        spent = Counter(spent for spent, _ in islice(answers, patience))
+        if next(answers, None):
+            raise TooSlow
         self.counts = [spent[k] for k in range(min(limit, max(spent, default=-1)) + 1)]
 
-    def _answers(self) -> Iterator[tuple[int, int]]:
+    def _enumerate(self) -> Iterator[tuple[int, int]]:
         due = time.monotonic() + _REPORT_SECONDS
         for number, mask in enumerate(Solver(self.program).answers(), 1):
             if time.monotonic() > due:
                 due += _REPORT_SECONDS
-                _log.warning(f"enumerating the choices of {self.program.size} tied instances: {number:,} so far")
+                tied = f"The rules tie {self.program.size} instances too closely to count without enumerating"
+                _log.warning(f"{tied}: {number:,} so far")
             yield (mask & self.costly).bit_count(), mask
 
     def pick(self, requests: Sequence[Request]) -> list[int]:
         found, ranks = dict.fromkeys(requests, 0), Counter[int]()
-        for spent, mask in self._answers():
+        for spent, mask in self.kept or self._enumerate():
             if (request := (spent, ranks[spent])) in found:
                 found[request] = mask
             ranks[spent] += 1
@@ -140,7 +149,7 @@ def _locate(counts: Iterator[int], rank: int) -> Request:
 
 def _take_limit(program: Program) -> tuple[Program, set[int], int]:
     """The program without a rule that limits how many are chosen of most instances; their places; and the limit."""
-    for index, rule in enumerate(program.rules):
+    for index, rule in sorted(enumerate(program.rules), key=lambda found: -len(found[1].body)):
         if not rule.head and rule.weights and set(rule.weights) == {1} and rule.bound > 0:
             places = {atom - 1 for atom in rule.body if 0 < atom <= program.size}
             if len(places) == len(rule.body) > program.size / 2:
@@ -153,33 +162,40 @@ class Census:
 
     def __init__(self) -> None:
         self._known: dict[tuple[Program, int, int], Tally] = {}
+        self._defeating: set[Program] = set()
 
-    def _part(self, part: Part, costly_places: set[int], limit: int) -> Tally:
-        program = part.program
-        costly = sum(1 << bit for bit, place in enumerate(part.places) if place in costly_places)
-        if (shape := (program, costly, limit)) not in self._known:
-            layers = None
-            if program.size > SMALL:
-                from scipm_asp.space.diagram import compile_layers
+    def _work_out(self, program: Program, costly: int, limit: int, patience: int | None) -> Tally:
+        if program.size > SMALL and program not in self._defeating:
+            from scipm_asp.space.diagram import compile_layers
 
-                if (layers := compile_layers(program)) is None:
-                    _log.warning(f"the rules tie {program.size} instances together beyond a decision diagram's reach")
-            self._known[shape] = _Compiled(layers, costly, limit) if layers else _Enumerated(*shape)
-        return _Placed(self._known[shape], part.places)
+            if layers := compile_layers(program):
+                return _Compiled(layers, costly, limit)
+            self._defeating.add(program)
+        return _Enumerated(program, costly, limit, patience)
 
-    def _tally(self, program: Program) -> Tally:
+    def _tally(self, program: Program, patience: int | None = None) -> Tally:
         program, costly, limit = _take_limit(simplify(program))
         row: list[Tally] = []
-        for part in sorted(split(program), key=lambda part: part.program.size) or [Part((), program)]:
-            row.append(self._part(part, costly, limit))
+        for places, part in sorted(split(program), key=lambda part: part.program.size) or [Part((), program)]:
+            shape = part, sum(1 << bit for bit, place in enumerate(places) if place in costly), limit
+            if shape not in self._known:
+                self._known[shape] = self._work_out(*shape, patience)
+            row.append(_Placed(self._known[shape], places))
             if not any(row[-1].counts):
                 return row[-1]
         while len(row) > 1:
             row = [_Pair(row[k], row[k + 1], limit) if k + 1 < len(row) else row[k] for k in range(0, len(row), 2)]
         return row[0]
 
-    def count(self, program: Program) -> int:
-        return sum(self._tally(program).counts)
+    def count(self, program: Program, patience: int | None = None) -> int:
+        """Raises `TooSlow` rather than enumerate more than `patience` answers of one part."""
+        return sum(self._tally(program, patience).counts)
+
+    def fewest(self, program: Program) -> int | None:
+        """The least number of instances in an answer. A limit that none can pass makes the tally go by size."""
+        limit = Rule((), tuple(range(1, program.size + 1)), weights=(1,) * program.size, bound=program.size + 1)
+        counts = self._tally(Program(program.size, (limit, *program.rules))).counts
+        return next((size for size, count in enumerate(counts) if count), None)
 
     def sample(self, program: Program, n: int, seed: int) -> list[int]:
         """Up to n different answers. Every such list is equally likely, because their ranks are what is drawn."""

@@ -1,41 +1,47 @@
 """Says why a space is empty, why a structure is invalid, and why a process is always or never chosen."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 from scipm_asp.space.program import simplify
 from scipm_asp.space.reasons import Demand, Reasoner
 from scipm_asp.space.solver import Solver
-from scipm_asp.space.wording import brief, listing, some
+from scipm_asp.space.wording import brief, some
 
 _OWN_RULES = "  no constraint is to blame, but a rule or an edited encoding that derives or withholds chosen(...)"
 _EXPLAINED = 6
 
 
-def _detail(reasoner: Reasoner, chosen: set[int] | None, demand: Demand, atom: int) -> str:
-    """The entities of one breach, and what its group offers, or what a structure took from it."""
-    case = f"for {reasoner.cases[atom]}" if reasoner.cases[atom] else ""
-    if demand.kind == "rule":
-        return case
+def _holding(reasoner: Reasoner, demand: Demand, atom: int, chosen: set[int]) -> str:
+    """What a structure has of the instances that one breach concerns."""
     if demand.kind == "max_processes":
-        return "" if chosen is None else f"it has {len(chosen)} instances"
-    instances, places = reasoner.grounding.instances, reasoner.concerned([atom])
-    taken = [place for place in places if place in (chosen or ())]
-    offered, left = (some(instances[place] for place in own) for own in (places, sorted({*places} - {*taken})))
-    if not places:
-        state = "no instance that could be chosen meets it"
-    elif chosen is None:
-        state = f"over {offered}"
-    elif not taken:
-        state = f"it has none of {offered}" if len(places) > 1 else f"it lacks {offered}"
-    else:
-        state = f"it has {some(instances[place] for place in taken)}"
-        state += f", but not {left}" if left and demand.kind == "always-together" else ""
-    return f"{case}: {state}" if case else state
+        return f"it has {len(chosen)} instances"
+    places = [] if demand.kind == "rule" else reasoner.concerned([atom])
+    taken = some(reasoner.grounding.instances[place] for place in places if place in chosen)
+    left = some(reasoner.grounding.instances[place] for place in places if place not in chosen)
+    if taken:
+        return f"it has {taken}" + (f", but not {left}" if left and demand.kind == "always-together" else "")
+    return left and (f"it has none of {left}" if len(places) > 1 else f"it lacks {left}")
+
+
+def _lines(reasoner: Reasoner, demand: Demand, atoms: list[int], chosen: set[int] | None) -> Iterator[str]:
+    """A demand with its place, and below it the entities for which it matters."""
+    constraint = reasoner.library.constraints.get(demand.name)
+    items = constraint.items if constraint else ()
+    yield "  " + ": ".join(filter(None, [str(demand.where or ""), str(demand), some(items, ", ")]))
+    instantiated = {instance.process for instance in reasoner.grounding.instances}
+    yield from (f"    {item} has no instance" for item in items if item.process not in instantiated)
+    for atom in atoms[:_EXPLAINED]:
+        case = reasoner.cases[atom] and f"for {reasoner.cases[atom]}"
+        holding = "" if chosen is None else _holding(reasoner, demand, atom, chosen)
+        if case or holding:
+            yield "    " + ": ".join(filter(None, [case, holding]))
+    if len(atoms) > _EXPLAINED:
+        yield f"    and {len(atoms) - _EXPLAINED:,} more"
 
 
 def _because(reasoner: Reasoner, demands: dict[Demand, list[int]], chosen: set[int] | None = None) -> str:
-    return listing(demands, partial(_detail, reasoner, chosen)) or _OWN_RULES
+    lines = (line for demand, atoms in demands.items() for line in _lines(reasoner, demand, atoms, chosen))
+    return "\n".join(lines) or _OWN_RULES
 
 
 def why_empty(reasoner: Reasoner) -> str:
@@ -43,8 +49,13 @@ def why_empty(reasoner: Reasoner) -> str:
         return ""
     if not conflict:
         return "No structure is valid: the rules have no answer, even without the constraints. Look for 'a :- not a.'"
-    problem = "These conflict, and none is spare" if len(conflict) > 1 else "This cannot be met"
-    return f"No structure is valid. {problem}:\n{_because(reasoner, conflict)}"
+    problem = "These conflict, and would not if any one were dropped" if len(conflict) > 1 else "This cannot be met"
+    text = f"No structure is valid. {problem}:\n{_because(reasoner, conflict)}"
+    if any(demand.kind == "max_processes" for demand in conflict):
+        unlimited = reasoner.enforcing(demand for demand in reasoner.demands if demand.kind != "max_processes")
+        if fewest := reasoner.census.fewest(unlimited):
+            text += f"\nWithout max_processes, the smallest structure has {fewest:,} instances."
+    return text
 
 
 def why_invalid(reasoner: Reasoner, literals: Sequence[int]) -> str:

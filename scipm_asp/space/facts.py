@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import clingo
 
@@ -54,18 +54,29 @@ def write_facts(library: Library) -> str:
     return "".join(f"{line}\n" for line in _facts(library))
 
 
-class PlainTerms(dict[clingo.Symbol, Any]):
-    """Maps a symbol to text, a number or nested tuples of them, which unlike symbols can leave the process.
+class Compound(NamedTuple):
+    """A term such as `entity(aurelia)`."""
 
-    A function term becomes a tuple that starts with its name.
-    """
+    name: str
+    arguments: tuple[Any, ...]
+
+
+def shown(plain: Any) -> str:
+    """A plain term as text, without quotes."""
+    if isinstance(plain, Compound):
+        return plain.name + shown(plain.arguments)
+    return f"({', '.join(map(shown, plain))})" if isinstance(plain, tuple) else plain
+
+
+class PlainTerms(dict[clingo.Symbol, Any]):
+    """Maps a symbol to text, or to tuples and compounds of such, which unlike symbols can leave the process."""
 
     def __missing__(self, symbol: clingo.Symbol) -> Any:
         kind = symbol.type
         value: Any
         if kind == clingo.SymbolType.Function:
             name, arguments = symbol.name, tuple(self[argument] for argument in symbol.arguments)
-            value = (name, *arguments) if name and arguments else name or arguments
+            value = Compound(name, arguments) if name and arguments else name or arguments
         else:
             value = symbol.string if kind == clingo.SymbolType.String else str(symbol)
         self[symbol] = value
@@ -82,8 +93,9 @@ def unnest(pairs: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def read_item(plain: Sequence[Any]) -> Item:
-    process, arguments = plain
-    return Item(process, tuple(Argument("any") if found == "any" else Argument(*found) for found in unnest(arguments)))
+    process, pairs = plain
+    arguments = (Argument("any") if one == "any" else Argument(one.name, *one.arguments) for one in unnest(pairs))
+    return Item(process, tuple(arguments))
 
 
 def read_binding(plain: Sequence[Any]) -> tuple[tuple[str, str], ...]:

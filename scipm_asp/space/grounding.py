@@ -1,8 +1,6 @@
 """Grounds a library's facts with the encodings and the user's rules, within limits."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,14 +10,12 @@ from clingo import ast
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library, Rules
-from scipm_asp.space.facts import PlainTerms, read_item, unnest, write_facts
+from scipm_asp.space.facts import PlainTerms, read_item, shown, unnest, write_facts
+from scipm_asp.space.limits import MAX_RULES, check_size, own_asp, too_large
 from scipm_asp.space.program import Program, Rule, renumber, without_unread
 from scipm_asp.space.sources import Sources
 from scipm_asp.space.statements import BROKEN, Breakable, Signature, defined_by, matters, relax, vet_heads, vet_names
 from scipm_asp.structure import Instance
-
-MAX_CASTS = 100_000
-MAX_RULES = 1_500_000
 
 Groups = list[list[frozenset[Instance]]]
 
@@ -93,37 +89,6 @@ class _Recorder(clingo.Observer):
         return without_unread([*rules, *(Rule((atom,), ()) for atom in sorted(facts))], keep)
 
 
-def too_large(library: Library, limit: str) -> InputError:
-    """The refusal of a grounding, at the likeliest culprit."""
-    cause = f"the ground program is too large: it passed the limit of {limit}"
-    mend = "Use fewer entities or qualifiers, or fewer variables and smaller ranges in one rule."
-    if library.rules or library.encodings or not library.constraints:
-        where = library.rules[-1].where if library.rules else Location(str(library.encodings or library.source))
-        return InputError(cause, where, mend)
-    qualifiers = {
-        name: len(
-            {argument for item in constraint.items for argument in item.arguments if argument.kind == "qualifier"}
-        )
-        for name, constraint in library.constraints.items()
-    }
-    name = max(qualifiers, key=qualifiers.__getitem__)
-    mend += f" '{name}' has {qualifiers[name]} qualifiers, and a group for each combination of their entities."
-    return InputError(cause, library.constraints[name].where, mend)
-
-
-def _check_casts(library: Library) -> None:
-    entities = Counter(entity.type for entity in library.entities.values())
-    casts = {
-        name: math.prod(max(1, sum(entities[kind] for kind in types)) for types in process.roles.values())
-        for name, process in library.processes.items()
-    }
-    if sum(casts.values()) > MAX_CASTS:
-        name = max(casts, key=casts.__getitem__)
-        cause = f"there are {sum(casts.values()):,} ways to fill the processes' roles, past the limit of {MAX_CASTS:,}"
-        mend = f"'{name}' alone has {casts[name]:,}. Give its roles narrower types, or use fewer entities."
-        raise InputError(cause, library.processes[name].where, mend)
-
-
 @lru_cache(maxsize=4)
 def _parse(encodings: tuple[Rules, ...], rules: tuple[Rules, ...]) -> _Parsed:
     sources = Sources(encodings + rules)
@@ -160,9 +125,9 @@ class _Grounder:
     """One grounding, and its atoms as plain values. Any message from clingo is an error: it means a rule was lost."""
 
     def __init__(self, library: Library, encodings: tuple[Rules, ...]) -> None:
-        _check_casts(library)
+        check_size(library)
         self.parsed = _parse(encodings, library.rules)
-        if library.rules or library.encodings:
+        if own_asp(library):
             for statement, where in self.parsed.written:
                 vet_names(statement, where, library)
         self.plain, self.recorder = PlainTerms(), _Recorder()
@@ -204,9 +169,8 @@ def _instance(plain: Any, library: Library) -> Instance:
             return instance
     except (LookupError, ValueError):
         pass
-    where = library.rules[-1].where if library.rules else Location(str(library.encodings))
     mend = "An instance is a process and a list of entities: (monod, (nasutum, (aurelia, ())))."
-    raise InputError(f"the rules choose {plain}, which is not an instance", where, mend)
+    raise InputError(f"the rules choose {shown(plain)}, which is not an instance", own_asp(library), mend)
 
 
 def ground(library: Library, encodings: tuple[Rules, ...]) -> Grounding:

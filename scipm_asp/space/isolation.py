@@ -13,12 +13,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from scipm_asp.errors import InputError, Location
+from scipm_asp.errors import InputError
 from scipm_asp.library.types import Library, Rules
-from scipm_asp.space.grounding import too_large
-
-MAX_SECONDS = 15
-MAX_BYTES = 2**30
+from scipm_asp.space.limits import MAX_BYTES, MAX_SECONDS, own_asp, too_large
 
 _LIMITS = {71: f"{MAX_SECONDS} s of processor time", 72: f"{MAX_BYTES // 2**30} GiB of memory"}
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from scipm_asp.space.isolation import serve; serve()"
@@ -28,14 +25,13 @@ Result = TypeVar("Result")
 
 def run(job: Callable[[Library, tuple[Rules, ...]], Result], library: Library, encodings: tuple[Rules, ...]) -> Result:
     """The result of a grounding job: from this process if all the ASP is ours, or else from a child."""
-    if not library.rules and library.encodings is None:
+    if (where := own_asp(library)) is None:
         return job(library, encodings)
     request = pickle.dumps((job, library, encodings))
     child = subprocess.run([sys.executable, "-c", _CHILD, *map(str, sys.path)], input=request, capture_output=True)
     if child.returncode in _LIMITS:
         raise too_large(library, _LIMITS[child.returncode])
     if child.returncode:
-        where = library.rules[-1].where if library.rules else Location(str(library.encodings))
         reason = child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {child.returncode}"
         raise InputError(f"clingo stopped on these rules ({reason})", where, "Look for very deeply nested terms.")
     result = pickle.loads(child.stdout)

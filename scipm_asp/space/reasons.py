@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from scipm_asp.errors import Location
 from scipm_asp.library.types import Library
 from scipm_asp.space.counting import Census
-from scipm_asp.space.facts import read_binding, read_item
+from scipm_asp.space.facts import read_binding, read_item, shown
 from scipm_asp.space.graphs import components
 from scipm_asp.space.grounding import Breach, Grounding
 from scipm_asp.space.program import Program, dependencies
@@ -29,10 +29,6 @@ class Demand(NamedTuple):
         return f"the rule {self.name}" if self.kind == "rule" else f"constraint '{self.name}' ({self.kind})"
 
 
-def _shown(value: Any) -> str:
-    return f"({', '.join(map(_shown, value))})" if isinstance(value, tuple) else value
-
-
 def _constraint_demand(library: Library, name: str) -> Demand:
     return Demand(name, library.constraints[name].type, library.constraints[name].where)
 
@@ -47,14 +43,14 @@ def _read(breach: Breach, library: Library) -> tuple[Demand, str]:
             item = "" if scope == "all" else str(read_item(scope))
             return _constraint_demand(library, name), " with ".join(filter(None, [item, entities]))
     pairs = zip(breach.rule.variables, breach.values, strict=True)
-    return Demand(breach.rule.text, "rule", breach.rule.where), ", ".join(f"{n} = {_shown(v)}" for n, v in pairs)
+    return Demand(breach.rule.text, "rule", breach.rule.where), ", ".join(f"{n} = {shown(v)}" for n, v in pairs)
 
 
 class Reasoner:
     """Questions about a grounding with only some of its demands in force."""
 
     def __init__(self, library: Library, grounding: Grounding) -> None:
-        self.grounding, self.census = grounding, Census()
+        self.library, self.grounding, self.census = library, grounding, Census()
         self.cases: dict[int, str] = {}
         self.demands: dict[Demand, list[int]] = {_constraint_demand(library, name): [] for name in library.constraints}
         for atom, breach in grounding.breaches.items():

@@ -47,7 +47,7 @@ class Sources:
         cause = " ".join(_MESSAGE.sub("", message).split())
         if cause.startswith("unsafe variables"):
             cause = "no positive literal gives a value to " + ", ".join(re.findall(r"'(\S+)' is unsafe", cause))
-            mend = 'A name that starts in upper case is a variable. Quote it if it is an entity: "NO3".'
+            mend = 'Bind each variable, as with entity(P, prey), or write _ for any. Quote an entity: "NO3".'
         return InputError(cause, self.where(int(place[1])) if place else None, mend)
 
     def parse(self, index: int) -> list[ast.AST]:

@@ -1,8 +1,9 @@
 """The valid structures of a library."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Item, Library
 from scipm_asp.resources import ENCODINGS
 from scipm_asp.space import explaining, isolation, listing, moves
+from scipm_asp.space.counting import TooSlow
 from scipm_asp.space.facts import write_facts
 from scipm_asp.space.grounding import Groups, ground, ground_groups
 from scipm_asp.space.program import Program, simplify
@@ -21,7 +23,8 @@ from scipm_asp.structure import Instance, Structure
 
 Items = str | Iterable[Item | str]
 
-_MATCHES_PER_GROUNDING = 100_000
+_QUICK = 100_000
+_MATCHES_PER_GROUNDING = 50_000
 
 
 class Breakdown(NamedTuple):
@@ -102,28 +105,44 @@ class Space:
     def restrict(self, with_: Items = (), without: Items = ()) -> "Space":
         """The space in which the items `with_` are also necessary, and the items `without` are forbidden."""
         asked = {"--with": ("necessary", self._items(with_)), "--without": ("forbidden", self._items(without))}
-        added = {name: Constraint(kind, items) for name, (kind, items) in asked.items() if items}
-        for name in added.keys() & self.library.constraints:
-            added[name] = replace(added[name], items=self.library.constraints[name].items + added[name].items)
+        added = {
+            f"{option} {', '.join(map(str, items))}": Constraint(kind, items)
+            for option, (kind, items) in asked.items()
+            if items
+        }
         return Space(replace(self.library, constraints=self.library.constraints | added)) if added else self
 
     def count(self, with_: Items = (), without: Items = ()) -> int:
         """The exact number of valid structures, in the space as `restrict` narrows it."""
         return self.restrict(with_, without)._count
 
-    def breakdown(self) -> Breakdown:
-        reasoner, count = self._reasoner, self._reasoner.census.count
-        demands = reasoner.demands
-        without = {
-            demand: count(reasoner.enforcing(other for other in demands if other != demand)) for demand in demands
-        }
-        holding = {name: self._count - self.count_lacking(name) for name in self.library.processes}
-        return Breakdown(self._count, count(reasoner.enforcing(())), without, holding)
+    def count_if_quick(self) -> int | None:
+        """The exact count, or None if the user's rules leave no way to it but a long enumeration."""
+        try:
+            return self._reasoner.census.count(self._program, _QUICK)
+        except TooSlow:
+            return None
 
-    def count_lacking(self, process: str) -> int:
-        """The number of valid structures with no instance of a process."""
-        own = ([atom] for instance, atom in self._atoms.items() if instance.process == process)
-        return self._reasoner.census.count(self._program.forbidding(own))
+    @property
+    def demands(self) -> list[Demand]:
+        """The constraints, then `max_processes` and the rules, where those could reject a structure."""
+        return list(self._reasoner.demands)
+
+    def count_dropping(self, dropped: Collection[Demand]) -> int:
+        """The number of structures that would be valid without some demands."""
+        return self._reasoner.census.count(self._reasoner.enforcing(d for d in self.demands if d not in dropped))
+
+    def count_lacking(self, instances: Iterable[Instance]) -> int:
+        """The number of valid structures that have none of some instances."""
+        return self._reasoner.census.count(self._program.forbidding([self._atoms[instance]] for instance in instances))
+
+    def breakdown(self) -> Breakdown:
+        without = {demand: self.count_dropping([demand]) for demand in self.demands}
+        holding = {
+            name: self._count - self.count_lacking(instance for instance in self.instances if instance.process == name)
+            for name in self.library.processes
+        }
+        return Breakdown(self._count, self.count_dropping(self.demands), without, holding)
 
     def sample(self, n: int, seed: int = 0) -> list[Structure]:
         """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that."""
@@ -191,14 +210,17 @@ class Space:
         """The constraints and rules that a structure breaks, in indented lines. Empty if it is valid."""
         return explaining.why_invalid(self._reasoner, self._literals(self._resolved(structure)))
 
+    def matched(self, items: Items) -> dict[Item, set[Instance]]:
+        """The instances that each item matches under any binding."""
+        asked = list(dict.fromkeys(self._items(items)))
+        found = self.groups([Constraint("necessary", (item,)) for item in asked])
+        return {item: set().union(*chain(*groups)) for item, groups in zip(asked, found, strict=True)}
+
     def why_chosen(self, items: Items) -> str:
         """Why each item, or one of its instances, is always or never chosen; or else how often it is."""
-        asked = self._items(items)
-        texts = []
-        for item, groups in zip(asked, self.groups([Constraint("necessary", (item,)) for item in asked]), strict=True):
-            atoms = sorted({self._atoms[instance] for group in groups for matched in group for instance in matched})
-            texts.append(self.why_empty() or explaining.why_chosen(self._reasoner, str(item), atoms))
-        return "\n".join(dict.fromkeys(texts))
+        atoms = {item: sorted(map(self._atoms.__getitem__, found)) for item, found in self.matched(items).items()}
+        texts = (explaining.why_chosen(self._reasoner, str(item), own) for item, own in atoms.items())
+        return self.why_empty() or "\n".join(texts)
 
     def implied(self) -> list[Demand]:
         """The constraints and rules that remove no structure that the others allow."""

@@ -1,0 +1,177 @@
+"""What was read from a library and its data, and what looks like a slip."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from scipm_asp.errors import Location
+from scipm_asp.expressions.tree import names
+from scipm_asp.library.types import Library, Process
+from scipm_asp.space import Demand, Space, brief, some
+
+if TYPE_CHECKING:
+    from scipm_asp.data import Dataset
+    from scipm_asp.data.tables import Source
+
+_LISTED = 20
+
+
+class Slip(NamedTuple):
+    """Something that is allowed, but may not be what the user meant."""
+
+    text: str
+    where: Location | None = None
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.text}" if self.where else self.text
+
+
+@dataclass(frozen=True)
+class Check:
+    """`summary` has some lines under each heading. `structures` is None if it would take long to count them."""
+
+    structures: int | None
+    summary: dict[str, list[str]]
+    slips: list[Slip]
+
+    def __str__(self) -> str:
+        width = max(map(len, self.summary)) + 2
+        lines = [
+            f"{'' if number else heading:{width}}{line}"
+            for heading, own in self.summary.items()
+            for number, line in enumerate(own)
+        ]
+        return "\n".join([*lines, "", *([f"warning: {slip}" for slip in self.slips] or ["No likely slips."])])
+
+
+def check(library: Library, data: Sequence["Source"] = (), *, time: str | None = None, by: str | None = None) -> Check:
+    """Summarise a library, with data if there are any, and look for likely slips. Errors raise `InputError`."""
+    space = Space(library)
+    summary, slips = _library_summary(space), list(_unused(space))
+    if data:
+        from scipm_asp.data import load_data
+
+        dataset = load_data(library, list(data), time=time, by=by)
+        summary |= _data_summary(library, dataset)
+        mend = "To fit it, name it as a variable's 'observed'."
+        slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)
+    total = space.count_if_quick()
+    summary["Structures"] = ["too many to count quickly under these rules" if total is None else brief(total)]
+    if not library.entities:
+        slips = [Slip("there are no entities, and so no instances. Add some, or try --entity NAME=TYPE.")]
+    else:
+        slips = [*_constraint_slips(space, total), *_unconstrained(space, total), *slips]
+    return Check(total, {heading: lines for heading, lines in summary.items() if lines}, slips)
+
+
+def _library_summary(space: Space) -> dict[str, list[str]]:
+    library = space.library
+    members = {kind: [name for name, e in library.entities.items() if e.type == kind] for kind in library.entity_types}
+    instances = Counter(instance.process for instance in space.instances)
+    summary = {
+        "Entities": [f"{kind}: {some(own, ', ', _LISTED)}" for kind, own in members.items() if own],
+        "Instances": [f"{len(space.instances):,}", *(f"{name}: {instances[name]:,}" for name in library.processes)],
+        "Constraints": [
+            d.name if d.kind in ("rule", "max_processes") else f"{d.name}: {d.kind}" for d in space.demands
+        ],
+    }
+    for heading, kind in ("States", "state"), ("Algebraic", "algebraic"), ("Inputs", "input"):
+        own = [name for name, variable in library.variables.items() if variable.kind == kind]
+        summary[heading] = [some(own, ", ", _LISTED)] if own else []
+    return summary
+
+
+def _data_summary(library: Library, dataset: "Dataset") -> dict[str, list[str]]:
+    variables = library.variables
+    columns = [f"'{column}' observes {name}" for name, column in dataset.columns.items()]
+    columns += (f"'{v.input}' drives {name} ({v.interpolate})" for name, v in variables.items() if v.input)
+    initial = []
+    for name, variable in variables.items():
+        if fitted := dataset.fitted_initial.get(name):
+            how = "once" if fitted.shared else "for each experiment"
+            initial.append(f"{name} is fitted {how}, from {fitted.low:g} to {fitted.high:g}")
+        elif variable.kind == "state":
+            values = dict.fromkeys(f"{experiment.initial[name]:g}" for experiment in dataset.experiments)
+            initial.append(f"{name} is {some(values, ', ')}")
+            if isinstance(variable.initial, str) and variable.initial != "data":
+                columns.append(f"'{variable.initial}' gives the initial value of {name}")
+    experiments = [
+        f"{e.name}: {len(e.time):,} rows, time {e.start:g} to {e.time[-1]:g}"
+        + (f" in days from {e.epoch}" if e.epoch else "")
+        for e in dataset.experiments
+    ]
+    return {
+        "Experiments": some(experiments, "\n", _LISTED).split("\n"),
+        "Observations": [f"{dataset.observations:,}"],
+        "Columns": columns,
+        "Initial values": initial,
+    }
+
+
+def _effect(space: Space, demand: Demand, total: int | None) -> str:
+    if total is None:
+        return ""
+    if (without := space.count_dropping([demand])) == total:
+        return " The constraint leaves the count unchanged."
+    return f" The constraint cuts the count from {brief(without)} to {brief(total)}."
+
+
+def _constraint_slips(space: Space, total: int | None) -> Iterator[Slip]:
+    constraints = space.library.constraints
+    if space.empty:
+        yield Slip(space.why_empty())
+    matched = space.matched(item for constraint in constraints.values() for item in constraint.items)
+    implied = [] if space.empty else space.implied()
+    for demand in space.demands:
+        items = constraints[demand.name].items if demand.name in constraints else ()
+        if idle := [item for item in items if not matched[item]]:
+            what = "covers no instance" if len(idle) == len(items) else f"has no instance for {some(idle, ', ')}"
+            yield Slip(f"{demand} {what}.{_effect(space, demand, total)}", demand.where)
+        elif demand in implied:
+            yield Slip(
+                f"{demand} rules out nothing that the rest allow, so the count is the same without it.", demand.where
+            )
+
+
+def _unconstrained(space: Space, total: int | None) -> Iterator[Slip]:
+    library, free = space.library, space.unconstrained()
+    mentioned = {item.process for constraint in library.constraints.values() for item in constraint.items}
+    instances = Counter(instance.process for instance in space.instances)
+    for name, process in library.processes.items() if library.constraints else ():
+        own = [instance for instance in free if instance.process == name]
+        if name not in mentioned and own and len(own) == instances[name]:
+            text = f"no constraint mentions '{name}', so " + (
+                "it is" if len(own) == 1 else f"each of its {len(own):,} instances is"
+            )
+            effect = f" That takes the count from {brief(space.count_lacking(own))} to {brief(total)}." if total else ""
+            yield Slip(f"{text} optional.{effect}", process.where)
+
+
+def _read_by(process: Process) -> set[str]:
+    return set(names(*(equation.expression for equation in process.equations), *filter(None, [process.when])))
+
+
+def _unused(space: Space) -> Iterator[Slip]:
+    library = space.library
+    read = {name: _read_by(process) for name, process in library.processes.items()}
+    filled: dict[str, set[tuple[str, str]]] = {name: set() for name in library.entities}
+    for instance in space.instances:
+        for role, entity in zip(library.processes[instance.process].roles, instance.entities, strict=True):
+            filled[entity].add((instance.process, role))
+    instantiated = {instance.process for instance in space.instances}
+    for name, process in library.processes.items():
+        if name not in instantiated:
+            roles = ", ".join(f"{role}: {' or '.join(types)}" for role, types in process.roles.items())
+            yield Slip(f"'{name}' has no instance: the entities cannot fill its roles ({roles}).", process.where)
+        for key in sorted(process.parameters.keys() - read[name]):
+            yield Slip(f"no equation of '{name}' reads its parameter '{key}'.", process.parameters[key].where)
+    unread: dict[tuple[str, Location | None], list[str]] = {}
+    for name, entity in library.entities.items():
+        if not filled[name]:
+            yield Slip(f"no process takes the entity '{name}', of type {entity.type}.", entity.where)
+        for key, parameter in entity.parameters.items():
+            if not any(f"{role}.{key}" in read[process] for process, role in filled[name]):
+                unread.setdefault((key, parameter.where), []).append(name)
+    for (key, where), owners in unread.items():
+        yield Slip(f"no equation reads the parameter '{key}' of {some(owners, ', ')}.", where)

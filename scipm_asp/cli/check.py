@@ -1,0 +1,33 @@
+"""`check`: what was read, and what looks like a slip."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scipm_asp.cli.app import (
+    ByOption,
+    EncodingsOption,
+    EntityOption,
+    LibraryArgument,
+    RulesOption,
+    TimeOption,
+    app,
+    read_library,
+)
+
+
+@app.command()
+def check(
+    library: LibraryArgument,
+    data: Annotated[list[Path] | None, typer.Argument(metavar="[DATA]...", help="A table for each experiment.")] = None,
+    time: TimeOption = None,
+    by: ByOption = None,
+    rules: RulesOption = None,
+    encodings: EncodingsOption = None,
+    entity: EntityOption = None,
+) -> None:
+    """Validate a library and its data, summarise them, and warn of likely slips."""
+    from scipm_asp import checking
+
+    print(checking.check(read_library(library, rules, encodings, entity), data or (), time=time, by=by))
