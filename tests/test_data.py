@@ -165,6 +165,11 @@ def test_by_splits_in_natural_order():
         load_data(ONE, table | {"Plot": ["a", "", "b", "b"]}, by="Plot")
 
 
+def test_labels_that_mean_the_same_are_one_experiment():
+    data = load_data(ONE, {"t": [0, 1, 0, 1], "x": [1, 2, 3, 4], "g": ["1", "1.0", "é b", "e\u0301\xa0b"]}, by="g")
+    assert [(e.name, e.observed["x.c"].tolist()) for e in data.experiments] == [("g 1", [1, 2]), ("g é b", [3, 4])]
+
+
 def test_frames_and_arrays_equal_mappings():
     plain = {"time": [0, 1, 3], "x": [1, nan, 2]}
     frame = pd.DataFrame(plain)

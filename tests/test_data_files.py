@@ -98,6 +98,7 @@ def test_encodings(load, encoding):
         ('time,prey\n0,987\n1,"1,234"\n', 3, "ambiguous"),
         ('time,prey\n0,0.5\n1,"1,234"\n', 3, "ambiguous"),
         ("time;prey\n0;987\n1;1.234\n", 3, "ambiguous"),
+        ("time;prey\n0,5;987\n1;2,500\n", 3, "ambiguous"),
         ("time\tprey\n0,5\t987\n1\t1.234\n", 3, "ambiguous"),
         ("time,prey\n01/02/2024,1\n01/03/2024,2\n", 2, "2024-02-01 or 2024-01-02"),
         ("time,prey\n13/02/24,1\n", 2, "four-digit year"),

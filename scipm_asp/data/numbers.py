@@ -89,7 +89,7 @@ def _thousands_separator(
     for mark, cell in doubtful.items():
         if mark in grouping and mark not in shown:
             separator = mark
-        elif mark in grouping or (shown != {mark} if shown else usual_mark() != mark):
+        elif mark in grouping or not (shown == {mark} if shown else usual_mark() == mark and not _like_counts(cells)):
             whole, decimal = cell.replace(mark, ""), cell + "0"
             raise InputError(
                 f"'{cell}' in column '{column}' is ambiguous: its '{mark}' may mark decimals or thousands",
@@ -97,3 +97,9 @@ def _thousands_separator(
                 f"Write {whole} or {decimal}, and save numbers with one decimal mark and no thousands separators.",
             )
     return separator
+
+
+def _like_counts(cells: Sequence[str]) -> bool:
+    """Whether `2,500` stands beside `7`: a program that pads decimals with zeros would have written `7,000`."""
+    padded = any("," in cell and cell.endswith("0") for cell in cells)
+    return padded and any(cell.isdigit() and cell != "0" for cell in cells)

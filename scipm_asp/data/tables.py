@@ -1,6 +1,8 @@
 """Files, mappings, structured arrays and data frames behind one face."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,9 +53,9 @@ class Table:
 
     def labels(self, column: int) -> list[str]:
         """A column as text. `NA` and `none` are labels like any other, so only a blank is a gap."""
-        if column not in self.arrays:
-            return self.cells.columns[column]
-        return [text.removesuffix(".0") for text in _texts(self.arrays[column])]
+        texts = _texts(self.arrays[column]) if column in self.arrays else self.cells.columns[column]
+        labels = {text: _label(text) for text in set(texts)}
+        return [labels[text] for text in texts]
 
     def without_units(self, time: int) -> "Table":
         """The table without a row of units under its header, if it has one."""
@@ -83,6 +85,12 @@ def read_tables(sources: Source | list[Source], expect: Iterable[str], kind: str
         else:
             tables.append(_from_memory(source, f"{kind} {number}" if len(listed) > 1 else kind))
     return tables
+
+
+def _label(text: str) -> str:
+    """One spelling for labels that mean the same: 1 and 1.0, or text that differs only in how it is encoded."""
+    whole = re.fullmatch(r"(-?\d+)[.,]0", text)
+    return whole[1] if whole else " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _from_memory(source: Source, name: str) -> Table:
