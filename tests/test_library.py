@@ -189,6 +189,10 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
     assert load_library(tmp_path / "a.yaml") == parse_library(text)
 
 
+def test_text_copied_from_a_web_page():
+    assert parse_library(BASE.replace(" ", "\xa0")) == parse_library(BASE)
+
+
 def test_local_names_are_set_before_they_are_read():
     library = parse_library("""
         entity_types: {s: {variables: [c]}}

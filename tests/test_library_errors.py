@@ -108,6 +108,8 @@ SLIPS = [
     ("\n      - d[P.c] = r * P.c", " [d[P.c] = r * P.c]", 13, "block list"),
     ("hare).half", "hare).hlaf", 32, "Did you mean 'half'?"),
     ("monod(lynx, hare)", "monod", 32, "not an instance"),
+    ("type: exactly-one", "type:", 27, "needs 'type'"),
+    ("entity_types:", "```yaml\nentity_types:", 1, "Remove the ```"),
     ("  Vole", "\tVole", 35, "not tabs"),
     ("Vole: prey", "Vole: !!python/name:os.system prey", 35, "tag"),
     ("Vole: prey", "Vole: pr\0ey", 35, "plain text"),

@@ -23,7 +23,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # A pattern in the line that YAML rejects, and the likely mend. The first that matches is given.
 _MENDS = (
     (r"^ *\t", "Indent with spaces, not tabs."),
-    (r"^ *\xa0|:\xa0", "The line has a no-break space, as text copied from a page may. Type plain spaces."),
+    (r"^\s*```", "Remove the ``` lines, which belong to the page that the text was copied from."),
     (
         r"""\w\([^()]*,\s*["']""",
         """YAML takes quoted names only in a block list (one '- binds("E", "S")' a line) or in one string.""",
@@ -57,7 +57,8 @@ class Node:
 
 def read_yaml(text: str, file: str) -> Node:
     """The file's one document. An empty file gives a null node."""
-    data = text.encode(errors="surrogatepass")
+    # Text copied from a web page has no-break spaces, which YAML would take for letters.
+    data = text.replace("\xa0", " ").encode(errors="surrogatepass")
     composer = _Composer(file)
     try:
         for event in yaml.parse(data, Loader=_LOADER):

@@ -183,8 +183,10 @@ def record(what: str, fields: Mapping[str, Shape], required: tuple[str, ...] = (
     def convert(node: Node) -> Entries:
         entries = _entries(node, shape_of, lambda key: key not in required)
         for key in required:
-            if key not in entries:
-                raise InputError(f"{what} needs '{key}'", node.where, shapes[key].schema["description"])
+            if entries.get(key) in (None, ""):
+                raise InputError(
+                    f"{what} needs '{key}'", entries.at.get(key, node.where), shapes[key].schema["description"]
+                )
         return entries
 
     properties = {key: shape.schema if key in required else _or_null(shape.schema) for key, shape in shapes.items()}

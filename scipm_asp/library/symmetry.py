@@ -10,6 +10,7 @@ from scipm_asp.library.equations import is_local
 from scipm_asp.library.types import Process
 
 Signed = tuple[int, int]  # a sign, and the number of a normal form
+_LONGEST = 200  # longer sums and products, and higher powers, are compared as written, which bounds the work
 
 
 def check_symmetric(process: Process, where: Location | None) -> None:
@@ -73,7 +74,7 @@ class _Forms:
             return self._sum([first, last if op == "add" else (-last[0], last[1])])
         if op in ("mul", "div"):
             return self._product([(first, 1), (last, 1 if op == "mul" else -1)])
-        if op == "pow" and node.args[1].op == "number" and node.args[1].value.is_integer():
+        if op == "pow" and node.args[1].op == "number" and node.args[1].value in range(_LONGEST):
             return self._product([(first, int(node.args[1].value))])
         if op in COMPARISONS:
             sign, difference = self._sum([first, (-last[0], last[1])])
@@ -109,7 +110,7 @@ class _Forms:
 
     def _parts(self, op: str, number: int, otherwise: Any) -> Any:
         found, parts = self.keys[number]
-        return parts if found == op else otherwise
+        return parts if found == op and len(parts) < _LONGEST else otherwise
 
     def _number(self, op: str, parts: Any) -> int:
         if (op, parts) not in self.numbers:

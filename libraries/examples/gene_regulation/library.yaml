@@ -10,6 +10,9 @@ processes:                      # null leaves a bundled process out
   represses_itself: null
 
 constraints:
+  known:
+    type: necessary
+    processes: represses(cI, lacI)
   one_regulator:
     type: exactly-one
     processes: activates(_, G), represses(_, G)

@@ -9,6 +9,7 @@ processes:                      # null leaves a bundled process out
   theta_logistic_growth: null
   allee_growth: null
   quadratic_loss: null
+  monod: null
   sigmoid: null
   ivlev: null
   ratio_dependent: null

@@ -1,0 +1,111 @@
+"""The bundled libraries and examples, and `init`."""
+
+import json
+import sys
+
+import pytest
+
+from scipm_asp import InputError, Space, Structure, load_library, solve
+from scipm_asp.cli import main
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import names
+from scipm_asp.library import examples, init, library_schema
+from scipm_asp.library.files import bundled_libraries
+from scipm_asp.resources import ENCODINGS
+
+# The structure behind each example, and some of its values, as in benchmarks/make_examples.py.
+PLANTED = {
+    "predator_prey": (
+        "logistic_growth(algae); monod(rotifers, algae); exponential_loss(rotifers)",
+        {"monod(rotifers, algae).half": 30, "rotifers.efficiency": 0.4},
+    ),
+    "population_dynamics": (
+        "logistic_growth(aphids); logistic_growth(thrips); competition(thrips, aphids); lotka_volterra(mites, thrips);"
+        "exponential_loss(mites)",
+        {"competition(thrips, aphids).strength": 0.008},
+    ),
+    "aquatic_ecosystems": (
+        "growth(diatoms); uptake(diatoms, nitrate); monod_limitation(diatoms, nitrate); light_saturation(diatoms, sun);"
+        "saturating_grazing(copepods, diatoms); linear_mortality(diatoms); linear_mortality(copepods);"
+        "recycling(diatoms, nitrate); recycling(copepods, nitrate)",
+        {"nitrate.recycled": 0.7, "growth(diatoms).rate": 1.1},
+    ),
+    "epidemics": ("infection(S, I); recovery(I, R); waning_immunity(R, S)", {"infection(S, I).beta": 0.0006}),
+    "chemical_kinetics": ("conversion(A, B); conversion(B, A); dimerisation(B, C)", {"dimerisation(B, C).k": 0.15}),
+    "gene_regulation": (
+        "expression(lacI); expression(tetR); expression(cI); represses(lacI, tetR); represses(tetR, cI);"
+        "represses(cI, lacI)",
+        {"represses(cI, lacI).half": 20},
+    ),
+    "pharmacokinetics": (
+        "first_order_absorption(gut, conc); distribution(conc, body); first_order_elimination(conc)",
+        {"conc.volume": 20, "distribution(conc, body).k12": 0.4},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", examples())
+def test_each_example_recovers_its_planted_model(name, tmp_path):
+    library, data = init(name, tmp_path)
+    assert data.read_text().startswith("# Synthetic")
+    best = solve(library, data, jobs=1, out=tmp_path / "run").models[0]
+    labels, values = PLANTED[name]
+    assert best.structure == Structure.parse(labels)
+    assert {key: best.parameters[key] for key in values} == pytest.approx(values, rel=0.1)
+
+
+@pytest.mark.parametrize("name", bundled_libraries())
+def test_processes_are_described_and_any_one_type_can_be_used_alone(name):
+    library = load_library(name)
+    assert all(process.description for process in library.processes.values())
+    for type_name in library.entity_types:
+        assert Space(load_library(name, entities={"X": type_name})).count() > 0
+
+
+def test_a_predator_gains_its_share_of_what_each_prey_loses():
+    for process in load_library("population_dynamics").processes.values():
+        if set(process.roles) == {"G", "P"}:
+            formulas = {equation.target: equation.expression for equation in process.equations if not equation.rate}
+            rates = {equation.target: equation.expression for equation in process.equations if equation.rate}
+            values = {name: 1.5 + k for k, name in enumerate(names(*formulas.values()))} | {"G.efficiency": 0.25}
+            lost, gained = evaluate([rates["P.c"], rates["G.c"]], values, formulas)
+            assert gained == pytest.approx(-0.25 * lost) and gained > 0
+
+
+def test_init_never_overwrites(tmp_path):
+    (tmp_path / "data.csv").write_text("mine")
+    with pytest.raises(InputError, match="data.csv.*already exists"):
+        init("epidemics", tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"data.csv": "mine"}
+    with pytest.raises(InputError, match="cannot write"):
+        init("epidemics", tmp_path / "data.csv")
+    assert init("epidemics", tmp_path / "new") == init("epidemics", tmp_path / "new")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    def run(*words):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["scipm-asp", *words])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_init_command(command, tmp_path):
+    assert [line.split()[0] for line in command("init")[1].splitlines()] == [*sorted(PLANTED), "encodings"]
+    assert "scipm-asp solve epidemics/library.yaml epidemics/data.csv" in command("init", "epidemics")[2].replace(
+        "\\", "/"
+    )
+    assert command("init", "encodings", "own")[0] == 0
+    assert {p.name: p.read_bytes() for p in (tmp_path / "own").iterdir()} == {
+        p.name: p.read_bytes() for p in ENCODINGS.glob("*.lp")
+    }
+    code, _, message = command("init", "epidemic")
+    assert code == 2 and "Did you mean 'epidemics'?" in message
+
+
+def test_schema_command(command):
+    assert json.loads(command("schema")[1]) == library_schema()
