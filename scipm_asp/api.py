@@ -4,24 +4,71 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from scipm_asp import results
 from scipm_asp.data import load_split
 from scipm_asp.errors import InputError
+from scipm_asp.export import export
+from scipm_asp.files import write_file
 from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Problem
 from scipm_asp.library import load_library, parse_items
 from scipm_asp.library.types import Constraint, Library
+from scipm_asp.results import simulation
 from scipm_asp.search.campaign import Progress
 from scipm_asp.search.solve import Search
 from scipm_asp.search.workers import dask_executor
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Target = str | Path | None  # a file to write; one that exists is replaced only with `force=True`
+Choice = int | str | None  # an experiment's name, or its number counted from 1
+
+
+class Simulation(simulation.Simulation):
+    """Simulated columns by name, ready for `pandas.DataFrame`."""
+
+    def plot(self, path: Target = None, *, force: bool = False) -> "Figure":
+        """A Matplotlib figure with a panel for each variable and experiment."""
+        from scipm_asp.report import plot_simulation
+
+        return plot_simulation(self, path, force)
+
+    def export(self, path: Target = None, *, force: bool = False) -> str | Path:
+        """Write the columns as CSV, or without a `path` give the text."""
+        from scipm_asp.export.tables import columns
+
+        return columns(self) if path is None else write_file(path, columns(self), force)
+
 
 class Model(results.Model):
     """A structure with fitted values. It prints, simulates, plots and exports itself."""
+
+    def simulate(self, times: Any = None, **changes: Unpack[simulation.Changes]) -> Simulation:
+        """Simulate at these times, at the measured ones for "data", or by default at enough to draw a curve.
+
+        `experiment` chooses one experiment. `initial` and `parameters` map names to new values, `inputs` is a table
+        of new inputs with its time in the column `time`, and `start` is when the initial values hold.
+        """
+        return Simulation.of(self, times, changes)
+
+    def plot(
+        self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
+    ) -> "Figure":
+        """A Matplotlib figure: "fit", "residuals", "hidden", "contributions" or "diagram"."""
+        from scipm_asp.report import plot
+
+        return plot(None, self, figure, path, experiment, force)
+
+    def export(
+        self, path: Target = None, *, format: str | None = None, experiment: Choice = None, force: bool = False
+    ) -> str | Path:
+        """Write "sbml", "python" or "latex", by default as the path's ending says. Without a path, give the text."""
+        return export(self, path, format, 1, experiment, force)
 
 
 class Run(results.Run[Model]):
@@ -42,6 +89,68 @@ class Run(results.Run[Model]):
                 and all(matched.isdisjoint(structure) for matched in banned)
             )
         )
+
+    def simulate(
+        self,
+        times: Any = None,
+        *,
+        model: int | str | None = None,
+        top: int | None = None,
+        **changes: Unpack[simulation.Changes],
+    ) -> Simulation:
+        """Simulate as `Model.simulate` does: the best model, another, or the weighted average of the `top` models."""
+        if model is not None and top is not None:
+            raise InputError("a model and an average of the top models were both asked for", mend="Choose one.")
+        chosen = self.model(1 if model is None else model) if top is None else simulation.top_models(self, top)
+        return Simulation.of(chosen, times, changes)
+
+    def plot(
+        self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
+    ) -> "Figure":
+        """A Matplotlib figure: "support", "complexity", or one of the best model's."""
+        from scipm_asp.report import plot
+
+        return plot(self, self.best, figure, path, experiment, force)
+
+    def report(
+        self,
+        path: Target = None,
+        *,
+        model: int | str = 1,
+        experiment: Choice = None,
+        top: int = 20,
+        force: bool = False,
+    ) -> Path:
+        """Write the HTML report, by default into the run folder, with one model in full and the `top` ones listed."""
+        from scipm_asp.report import write_report
+
+        return write_report(self, path, model, experiment, top, force)
+
+    def save_figures(
+        self,
+        folder: str | Path,
+        format: str = "png",
+        *,
+        model: int | str = 1,
+        experiment: Choice = None,
+        force: bool = False,
+    ) -> list[Path]:
+        """Save each of the report's figures as "png", "svg" or "pdf"."""
+        from scipm_asp.report import save_figures
+
+        return save_figures(self, folder, format, model, experiment, force)
+
+    def export(
+        self,
+        path: Target = None,
+        *,
+        format: str | None = None,
+        model: int | str = 1,
+        experiment: Choice = None,
+        force: bool = False,
+    ) -> str | Path:
+        """Export a model as `Model.export` does, or the ranking as "csv"."""
+        return export(self, path, format, model, experiment, force)
 
 
 class Interrupted(KeyboardInterrupt):

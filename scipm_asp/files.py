@@ -1,4 +1,4 @@
-"""A user's file as text."""
+"""Reading and writing a user's files."""
 
 from pathlib import Path
 
@@ -34,3 +34,17 @@ def _read_bytes(path: Path, limit: int, where: Location) -> bytes:
     if len(content) > limit:
         raise InputError(f"the file is larger than the limit of {limit:,} bytes", where)
     return content
+
+
+def write_file(path: str | Path, content: str | bytes, force: bool = False) -> Path:
+    """Write text as UTF-8, or bytes. A file that holds anything else is replaced only if `force`."""
+    path, data = Path(path), content.encode() if isinstance(content, str) else content
+    where = Location(str(path))
+    try:
+        if not force and path.is_file() and path.read_bytes() not in (data, b""):
+            raise InputError("the file exists", where, "Choose another name, or add --force (in Python, force=True).")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot write this file: {error.strerror}", where) from error
+    return path

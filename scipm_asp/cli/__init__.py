@@ -9,6 +9,7 @@ from scipm_asp.cli import solve  # noqa: F401
 from scipm_asp.cli import init  # noqa: F401
 from scipm_asp.cli import space  # noqa: F401
 from scipm_asp.cli import learn  # noqa: F401
+from scipm_asp.cli import results  # noqa: F401
 from scipm_asp.cli.app import app
 from scipm_asp.errors import InputError
 

@@ -1,6 +1,7 @@
 """The commands `solve` and `show`."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,6 +37,13 @@ def _print(run: "Run", models: "Sequence[Model]", top: int, as_json: bool) -> No
     print(json.dumps(run.to_dict(models), ensure_ascii=False) if as_json else summary(run, models), flush=True)
 
 
+def _write_report(run: "Run") -> None:
+    try:
+        print(f"Report: {run.report()}", file=sys.stderr)
+    except Exception as error:  # the results are printed and saved, so whatever went wrong must not fail the search
+        print(f"warning: the fits are saved, but the report could not be written: {error}", file=sys.stderr)
+
+
 @app.command()
 def solve(
     library: LibraryArgument,
@@ -63,6 +71,7 @@ def solve(
     rules: RulesOption = None,
     encodings: EncodingsOption = None,
     entity: EntityOption = None,
+    report: Annotated[bool, typer.Option(help="Write report.html into the run folder.")] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Fit the library's valid structures to data, and rank them."""
@@ -94,6 +103,8 @@ def solve(
         _print(interrupted.run, interrupted.run.models, top or 10, as_json)
         raise typer.Exit(130) from None
     _print(run, run.models, top, as_json)
+    if report:
+        _write_report(run)
     if not run.models:
         raise typer.Exit(1)
 

@@ -27,7 +27,9 @@ def check_rank(rank: str, has_held_out: bool) -> None:
         raise InputError("ranking by 'test' needs held-out data", mend="Solve with --test FILE or --holdout FRACTION.")
 
 
-def _weights(scores: Sequence[float]) -> list[float]:
+def weights_of(entries: Sequence[Entry], rank: str) -> list[float]:
+    """Each fit's share of the evidence: from AICc if that ranks them, and otherwise from BIC."""
+    scores = [CRITERIA["aicc" if rank == "aicc" else "bic"](entry.score) for entry in entries]
     best = min(scores, default=0.0)
     likelihoods = [1.0 if score == best else math.exp((best - score) / 2) for score in scores]
     total = sum(likelihoods)
@@ -51,8 +53,8 @@ def _ties(errors: Sequence[float]) -> list[int | None]:
 
 
 def ranking(entries: Sequence[Entry], rank: str) -> list[tuple[Entry, Standing]]:
-    """The fits that succeeded, best first. Weights come from AICc if that ranks them, and otherwise from BIC."""
-    criterion, evidence = CRITERIA[rank], CRITERIA["aicc" if rank == "aicc" else "bic"]
+    """The fits that succeeded, best first."""
+    criterion = CRITERIA[rank]
     order = sorted((e for e in entries if not e.failure), key=lambda e: (criterion(e.score), e.score.bic, e.structure))
-    standings = zip(_weights([evidence(e.score) for e in order]), _ties([e.score.error for e in order]), strict=True)
+    standings = zip(weights_of(order, rank), _ties([e.score.error for e in order]), strict=True)
     return [(entry, Standing(k + 1, *rest)) for k, (entry, rest) in enumerate(zip(order, standings, strict=True))]

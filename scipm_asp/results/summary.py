@@ -18,7 +18,7 @@ ENDINGS = {
     "stopped": "It was stopped by the callback.",
     "unfinished": "It has not finished; the same command goes on from here.",
 }
-_CRITERIA = {"bic": "BIC", "aicc": "AICc", "error": "error", "test": "test error"}
+CRITERION_NAMES = {"bic": "BIC", "aicc": "AICc", "error": "error", "test": "test error"}
 
 
 def coverage(run: "Run[Any]") -> str:
@@ -67,7 +67,7 @@ def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
         )
     header = ["rank", "error", "test error", "AICc" if run.rank == "aicc" else "BIC", "weight", "k", "same error"]
     last = "processes, then changes to them" if as_changes else "processes"
-    lines = [f"Ranked by {_CRITERIA[run.rank]}:", table([*header, last], rows, right=range(7))]
+    lines = [f"Ranked by {CRITERION_NAMES[run.rank]}:", table([*header, last], rows, right=range(7))]
     return lines + ([f"  Each also has: {'; '.join(map(str, sorted(common)))}"] if common else [])
 
 

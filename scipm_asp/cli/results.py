@@ -1,0 +1,121 @@
+"""The commands `report`, `simulate` and `export`."""
+
+import sys
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scipm_asp.cli.app import RunArgument, TimeOption, app, pairs
+from scipm_asp.errors import InputError
+from scipm_asp.export import FORMATS
+
+ModelOption = Annotated[str, typer.Option(help="The model, by its rank or id.")]
+ExperimentOption = Annotated[str | None, typer.Option(help="One experiment, by its name or its number from 1.")]
+RankOption = Annotated[str | None, typer.Option(help="bic, aicc, error or test. By default the run's own.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
+
+
+@app.command()
+def report(
+    folder: RunArgument,
+    out: Annotated[Path | None, typer.Option(help="The page; by default report.html in the run folder.")] = None,
+    model: ModelOption = "1",
+    experiment: ExperimentOption = None,
+    top: Annotated[int, typer.Option(min=0, help="How many models to list; 0 for all.")] = 20,
+    rank: RankOption = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save each figure in this folder.")] = None,
+    format: Annotated[str, typer.Option(help="The figures' format: png, svg or pdf.")] = "png",
+    force: ForceOption = False,
+) -> None:
+    """Write a run as one HTML page, and print its path."""
+    from scipm_asp.api import open_run
+
+    run = open_run(folder, rank)
+    print(run.report(out, model=model, experiment=experiment, top=top, force=force))
+    if figures:
+        print(*run.save_figures(figures, format, model=model, experiment=experiment, force=force), sep="\n")
+
+
+def _times(text: str | None) -> list[float] | str | None:
+    """`START:STOP:STEP`, `START:STOP` or a list. Decimals keep 0.1 + 0.2 from being printed as 0.30000000000000004."""
+    from scipm_asp.results.changes import MAX_TIMES, finite
+
+    if text is None or text == "data":
+        return text
+    if ":" not in text:
+        return [finite("each of --times", part) for part in text.split(",")]
+    start, stop, *steps = (Decimal(repr(finite("each part of --times", part))) for part in text.split(":"))
+    step = steps[0] if steps else (stop - start) / 200
+    if len(steps) > 1 or step <= 0 or stop < start:
+        raise InputError(f"--times {text} is not a rising range", mend="Write START:STOP:STEP, such as 0:100:0.5.")
+    return [float(start + k * step) for k in range(min(int((stop - start) / step), MAX_TIMES) + 1)]
+
+
+@app.command()
+def simulate(
+    folder: RunArgument,
+    model: Annotated[str | None, typer.Option(help="The model, by its rank or id. By default the best.")] = None,
+    top: Annotated[int | None, typer.Option(min=0, help="Average this many models by weight; 0 for all.")] = None,
+    times: Annotated[str | None, typer.Option(help="START:STOP:STEP, a list such as 1,2,5, or 'data'.")] = None,
+    experiment: ExperimentOption = None,
+    start: Annotated[float | None, typer.Option(help="The time at which the initial values hold.")] = None,
+    initial: Annotated[
+        list[str] | None, typer.Option(metavar="STATE=VALUE", help="Change an initial value. Repeatable.")
+    ] = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter, or hold an input constant. Repeatable."),
+    ] = None,
+    inputs: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of times and new inputs.")] = None,
+    time: TimeOption = None,
+    rank: RankOption = None,
+    out: Annotated[Path | None, typer.Option(help="Write the CSV here instead of printing it.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it as a .png, .svg or .pdf.")] = None,
+    force: ForceOption = False,
+) -> None:
+    """Simulate a stored model, or an average of the best, and print it as CSV."""
+    from scipm_asp.api import open_run
+
+    simulation = open_run(folder, rank).simulate(
+        _times(times),
+        model=model,
+        top=top,
+        experiment=experiment,
+        start=start,
+        initial=pairs(initial, "--initial"),
+        parameters=pairs(set_, "--set"),
+        inputs=inputs,
+        time=time,
+    )
+    if plot:
+        simulation.plot(plot, force=force)
+        print(f"Wrote {plot}", file=sys.stderr)
+    if out or not plot:
+        _deliver(simulation.export(out, force=force))
+    if simulation.failures:
+        raise typer.Exit(1)
+
+
+def _deliver(result: str | Path) -> None:
+    if isinstance(result, Path):
+        print(f"Wrote {result}", file=sys.stderr)
+    else:
+        sys.stdout.buffer.write(result.encode())  # SBML and Python are UTF-8, whatever the console is
+
+
+@app.command()
+def export(
+    folder: RunArgument,
+    format: Annotated[str | None, typer.Option(help=f"{', '.join(FORMATS)}. By default from --out's ending.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write this file instead of printing.")] = None,
+    model: ModelOption = "1",
+    experiment: ExperimentOption = None,
+    rank: RankOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Write a model as SBML, a SciPy script or LaTeX, or the ranking as CSV."""
+    from scipm_asp.api import open_run
+
+    _deliver(open_run(folder, rank).export(out, format=format, model=model, experiment=experiment, force=force))

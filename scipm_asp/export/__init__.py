@@ -1,0 +1,64 @@
+"""Models and rankings for other tools."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.files import write_file
+
+if TYPE_CHECKING:
+    from scipm_asp.results import Model, Run
+
+
+class Format(NamedTuple):
+    """`writer` is `module.function` in this package. It takes a model and an experiment, or if `of_run` a run."""
+
+    writer: str
+    suffixes: tuple[str, ...]
+    of_run: bool = False
+
+
+FORMATS = {
+    "sbml": Format("sbml.sbml", (".xml", ".sbml")),
+    "python": Format("script.script", (".py",)),
+    "latex": Format("latex.latex", (".tex",)),
+    "csv": Format("tables.ranking", (".csv",), of_run=True),
+}
+
+
+def _format(name: str | None, path: str | Path | None) -> Format:
+    if name is not None:
+        if name.lower() not in FORMATS:
+            raise unknown("format", name, FORMATS)
+        return FORMATS[name.lower()]
+    for found in FORMATS.values():
+        if path is not None and Path(path).suffix.lower() in found.suffixes:
+            return found
+    choices = ", ".join(f"{name} ({found.suffixes[0]})" for name, found in FORMATS.items())
+    where = None if path is None else Location(str(path))
+    raise InputError("it is not clear which format to write", where, f"Give a format, or a file's ending: {choices}")
+
+
+def export(
+    source: "Run[Any] | Model",
+    path: str | Path | None,
+    name: str | None,
+    model: int | str,
+    experiment: int | str | None,
+    force: bool,
+) -> str | Path:
+    """Write a file and give its path, or without a `path` give the text. `model` chooses one of a run's models."""
+    from scipm_asp.results import Run
+
+    chosen = _format(name, path)
+    if chosen.of_run and not isinstance(source, Run):
+        raise InputError("this format holds a whole run, not one model", mend="Use the run's `export`.")
+    module, function = chosen.writer.split(".")
+    write = getattr(import_module(f"{__name__}.{module}"), function)
+    text = (
+        write(source)
+        if chosen.of_run
+        else write(source.model(model) if isinstance(source, Run) else source, experiment)
+    )
+    return text if path is None else write_file(path, text, force)

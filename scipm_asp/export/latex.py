@@ -1,0 +1,104 @@
+"""A model's equations and fitted values as a LaTeX document."""
+
+import math
+import re
+
+from scipm_asp.export.portable import GREEK_NAMES
+from scipm_asp.expressions.text import number_text
+from scipm_asp.results.model import Model
+from scipm_asp.results.notation import Notation, Part, Symbol, Typesetter, estimate_rows, has_roots
+from scipm_asp.results.tables import figure
+
+_LINE = 52  # about how many characters of mathematics fit on a line
+_ESCAPES = str.maketrans(
+    {c: f"\\{c}" for c in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"}
+    | {c: rf"\ensuremath{{{c}}}" for c in "<>|"}
+    | {letter: rf"\ensuremath{{\{name}}}" for letter, name in GREEK_NAMES.items()}
+    | {c: rf"\textsuperscript{{{plain}}}" for c, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)}
+    | {c: rf"\textsubscript{{{plain}}}" for plain, c in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {"µ": r"\ensuremath{\mu}", "−": r"\ensuremath{-}"}
+)
+_SIGNS = {"add": "+", "sub": "-", "mul": r"\cdot", "lt": "<", "le": r"\le", "gt": ">", "ge": r"\ge"}
+_SIGNS |= {"eq": "=", "ne": r"\ne", "and": r"\land", "or": r"\lor"}
+_BRACKETS = r"\left({}\right)"
+
+
+def _text(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text).translate(_ESCAPES)
+
+
+def _symbol(symbol: Symbol) -> str:
+    base, below = symbol
+    if base in GREEK_NAMES:
+        base = f"\\{GREEK_NAMES[base]}"
+    elif not re.fullmatch("[A-Za-z]", base):
+        base = rf"\textit{{{_text(base)}}}"
+    return rf"{base}_{{\text{{{_text(below)}}}}}" if below else base
+
+
+LATEX = Notation(
+    {op: f"{{}} {sign} {{}}" for op, sign in _SIGNS.items()}
+    | {op: f"\\{op}{_BRACKETS}" for op in ("exp", "sin", "cos", "tanh")}
+    | {op: f"\\{op}" + _BRACKETS.format("{}, {}") for op in ("min", "max")}
+    | {
+        "log": r"\ln" + _BRACKETS,
+        "log10": r"\log_{{10}}" + _BRACKETS,
+        "neg": "-{}",
+        "not": r"\lnot\left({}\right)",
+        "div": r"\frac{{{}}}{{{}}}",
+        "pow": "{}^{{{}}}",
+        "sqrt": r"\sqrt{{{}}}",
+        "abs": r"\left|{}\right|",
+        "if": r"\begin{{cases}} {1} & \text{{if }} {0} \\ {2} & \text{{otherwise}} \end{{cases}}",
+        "rate": r"\frac{{\mathrm{{d}}\,{}}}{{\mathrm{{d}}t}}",
+        "initial": "{}(t_0)",
+    },
+    _BRACKETS,
+    lambda value: r"\infty" if math.isinf(value) else number_text(value),
+    _symbol,
+)
+
+
+def _equation(left: str, parts: list[Part]) -> str:
+    """An equation for `align`, broken between parts where it would overrun the line."""
+    text, used = f"{left} &=", 0
+    for part in parts:
+        length = len(re.sub(r"\\[a-z]+|[{}_^ ]", "", part.text)) + 2
+        if used and used + length > _LINE:
+            text, used = text + " \\notag \\\\\n  &\\quad", 0
+        text, used = " ".join(filter(None, [text, _SIGNS.get(part.sign), part.text])), used + length
+    return text
+
+
+def _table(model: Model, typesetter: Typesetter) -> list[str]:
+    rows = [["Symbol", "Value", r"95\% interval", "Unit", "Of"]]
+    for row in estimate_rows(model, typesetter):
+        interval = " to ".join(f"${end}$" for end in row.interval) + (f" ({row.note})" if row.note else "")
+        rows.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _text(row.owner)])
+    header, *body = (" & ".join(cells) + r" \\" for cells in rows)
+    start = [r"{\small", r"\begin{longtable}{lrlll}", r"\hline", header, r"\hline", r"\endhead"]
+    return [*start, *body, r"\hline", r"\end{longtable}}"] if body else []
+
+
+def latex(model: Model, experiment: int | str | None) -> str:
+    """A document that needs only amsmath, geometry and longtable. It covers all experiments."""
+    typesetter = Typesetter(model, LATEX)
+    error = f"${typesetter.value(model.error, 4)}$ ({model.bench.problem.loss})"
+    lines = [
+        r"\documentclass{article}",
+        r"\usepackage{amsmath,longtable}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\allowdisplaybreaks",
+        r"\begin{document}",
+        r"\raggedright",
+        f"Processes: {_text(str(model.structure)) or 'none'}.",
+        f"The error is {error} with {model.k} fitted values, and BIC is ${figure(model.bic, 6)}$.",
+        r"\begin{align}",
+        " \\\\\n".join(_equation(*equation) for equation in typesetter.equations()),
+        r"\end{align}",
+        *(["Under a fractional power or a root, a negative base counts as 0."] if has_roots(model.system) else []),
+        *_table(model, typesetter),
+        r"\end{document}",
+    ]
+    return "\n".join(lines) + "\n"

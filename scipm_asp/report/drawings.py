@@ -1,0 +1,149 @@
+"""The diagram of a model's entities and processes, and the bars of each instance's support."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.system import reads
+from scipm_asp.report.figures import BLUE, GREEN, GREY, INK, LETTER_WIDTH, PALE, RED, Drawing, Label, Shape, box
+from scipm_asp.results.cases import variables
+from scipm_asp.results.model import Model
+from scipm_asp.structure import Instance
+
+MOST_BARS = 40
+_ROW, _GAP, _SPAN = 22, 10, 120  # a line of text, the space between boxes, and the space between columns
+
+
+class Link(NamedTuple):
+    """How an instance and a variable are joined, and which ends have an arrow."""
+
+    meaning: str
+    colour: str
+    to_variable: bool = False
+    to_process: bool = False
+
+
+ADDS, TAKES = Link("adds to", GREEN, to_variable=True), Link("takes from", RED, to_process=True)
+BOTH, SETS, READS = Link("adds and takes", INK, True, True), Link("sets", BLUE, True), Link("reads", GREY)
+
+
+def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance], Floats]) -> dict[str, Link]:
+    """The link to each variable, or else entity, that an instance touches. Signs are those in the simulation."""
+    process, shown = model.bench.problem.library.processes[instance.process], variables(model.system)
+    fillers = dict(zip(process.roles, instance.entities, strict=True))
+
+    def full(name: str) -> str:
+        role, dot, rest = name.partition(".")
+        return f"{fillers[role]}.{rest}" if dot else ""
+
+    expressions = [equation.expression for equation in process.equations] + ([process.when] if process.when else [])
+    found = {full(name): READS for expression in expressions for name in reads(expression)}
+    for target in (full(equation.target) for equation in process.equations):
+        if (flow := flows.get((target, instance))) is not None:
+            noise = 1e-6 * np.abs(flow[np.isfinite(flow)]).max(initial=0)
+            adds, takes = (flow > noise).any(), (flow < -noise).any()
+            found[target] = BOTH if adds == takes else ADDS if adds else TAKES
+        elif target in model.system.formulas:
+            found[target] = SETS
+    found = {name: link for name, link in found.items() if name in shown}
+    linked = {name.partition(".")[0] for name in found}
+    return found | {entity: READS for entity in instance.entities if entity not in linked}
+
+
+def _arrow(process: tuple[float, float], variable: tuple[float, float], link: Link) -> list[Shape]:
+    """A curve that leaves and arrives level, with its heads."""
+    (x0, y0), (x1, y1) = process, variable
+    head, s = np.copysign(9, x1 - x0), np.linspace(0, 1, 17)
+    curve = zip(x0 + head + (x1 - x0 - 2 * head) * s, y0 + (y1 - y0) * s * s * (3 - 2 * s), strict=True)
+    shapes = [Shape([process, *curve, variable], link.colour, dashed=link is READS)]
+    for wanted, x, y, back in (link.to_process, x0, y0, head), (link.to_variable, x1, y1, -head):
+        shapes += [Shape([(x, y), (x + back, y - 4), (x + back, y + 4)], fill=link.colour)] * wanted
+    return shapes
+
+
+def _stacked(wishes: Mapping[Instance, float], height: float) -> dict[Instance, float]:
+    """A level for each box, near the one it wishes for, with none overlapping."""
+    order, levels, step = sorted(wishes, key=wishes.__getitem__), {}, _ROW + _GAP
+    level = _GAP + _ROW / 2 - step
+    for k, instance in enumerate(order):
+        level = min(max(wishes[instance], level + step), height - _GAP - _ROW / 2 - (len(order) - 1 - k) * step)
+        levels[instance] = level
+    return levels
+
+
+def _width(texts: list[str]) -> float:
+    return max(map(len, texts)) * LETTER_WIDTH + 20 if texts else 0
+
+
+def _entities(model: Model) -> dict[str, dict[str, str]]:
+    """For each entity, the text of its heading and of each of its variables, by name."""
+    problem, rows = model.bench.problem, defaultdict[str, dict[str, str]](dict)
+    known, shown = problem.library.variables, variables(model.system)
+    for entity in [name.partition(".")[0] for name in shown] + [e for i in model.structure for e in i.entities]:
+        rows[entity][entity] = f"{entity}: {problem.library.entities[entity].type}"
+    for name in shown:
+        entity, _, key = name.partition(".")
+        kind = "observed" if name in problem.data.columns else known[name].kind.replace("state", "hidden")
+        rows[entity][name] = f"{key} ({kind})"
+    return rows
+
+
+def diagram(model: Model, flows: Mapping[tuple[str, Instance], Floats]) -> Drawing:
+    """Entities in the middle, between the processes of one entity and those that join several."""
+    entities, links = _entities(model), {instance: _links(model, instance, flows) for instance in model.structure}
+    sides = [[instance for instance in links if (len(set(instance.entities)) > 1) == joins] for joins in (False, True)]
+    widths = [_width([str(instance) for instance in side]) for side in sides]
+    left = _GAP + widths[0] + _SPAN * bool(sides[0])
+    right = left + 1.1 * _width([text for rows in entities.values() for text in rows.values()])
+    filled = _ROW * sum(map(len, entities.values()))
+    height = max(filled + _GAP * (len(entities) + 1), max(map(len, sides)) * (_ROW + _GAP) + _GAP)
+    shapes, labels, levels, top = [], [], {}, 0.0
+    for rows in entities.values():
+        top += (height - filled) / (len(entities) + 1)
+        shapes += (
+            box(left, top, right - left, _ROW * len(rows), "white", INK),
+            box(left, top, right - left, _ROW, PALE, INK),
+        )
+        for name, text in rows.items():
+            levels[name], top = top + _ROW / 2, top + _ROW
+            labels.append(Label((left + right) / 2, levels[name], text, bold=name in entities))
+    for side, width, x, edge in zip(sides, widths, (_GAP, right + _SPAN), (left, right), strict=True):
+        wishes = {instance: fmean([levels[name] for name in links[instance]] or [0]) for instance in side}
+        for instance, y in _stacked(wishes, height).items():
+            shapes.append(box(x, y - _ROW / 2, width, _ROW, "#fdf6e3", GREY))
+            labels.append(Label(x + width / 2, y, str(instance)))
+            targets = sorted(links[instance], key=levels.__getitem__)
+            for name, own in zip(targets, np.linspace(-12, 12, len(targets) + 2)[1:], strict=False):
+                link = links[instance][name]
+                # Arrows that enter a variable and those that leave it meet it at different levels.
+                end = levels[name] + 5 * (link.to_process - link.to_variable)
+                shapes += _arrow((x + width * (x < edge), y + own), (edge, end), link)
+    drawing = Drawing(right + (_SPAN + widths[1]) * bool(sides[1]) + _GAP, height, shapes, labels)
+    return _with_key(drawing, {link for own in links.values() for link in own.values()})
+
+
+def _with_key(drawing: Drawing, used: set[Link]) -> Drawing:
+    x, y = float(_GAP), drawing.height + _ROW
+    for link in (link for link in (ADDS, TAKES, BOTH, SETS, READS) if link in used):
+        drawing.shapes.extend(_arrow((x, y), (x + 32, y), link))
+        drawing.labels.append(Label(x + 38, y, link.meaning, "start"))
+        x += 38 + _width([link.meaning])
+    return drawing._replace(width=max(drawing.width, x), height=y + _ROW)
+
+
+def support_bars(support: Mapping[str, float], model: Model) -> Drawing:
+    """The best supported instances, with those of the model in colour."""
+    shown, own, length = list(support.items())[:MOST_BARS], set(model.processes), 320
+    left, shapes, labels = _width([label for label, _ in shown]), [], []
+    for k, (label, weight) in enumerate(shown):
+        y = _GAP + _ROW * (k + 0.5)
+        shapes += (
+            box(left, y - 7, length, 14, PALE),
+            box(left, y - 7, length * weight, 14, BLUE if label in own else GREY),
+        )
+        labels += Label(left - 8, y, label, "end"), Label(left + length + 8, y, f"{weight:.3f}", "start")
+    return Drawing(left + length + 60, 2 * _GAP + _ROW * len(shown), shapes, labels)

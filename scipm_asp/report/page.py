@@ -1,0 +1,113 @@
+"""The report: one HTML page that needs no other file, no script and no network."""
+
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from scipm_asp.report import svg
+from scipm_asp.report.charts import Charts
+from scipm_asp.report.drawings import MOST_BARS
+from scipm_asp.report.figures import Chart, Panel, legend
+from scipm_asp.report.gallery import all_figures
+from scipm_asp.report.mathml import MATHML, SIGNS
+from scipm_asp.results.cases import variables
+from scipm_asp.results.model import Model
+from scipm_asp.results.notation import Typesetter, estimate_rows, has_roots
+from scipm_asp.results.run import Run
+from scipm_asp.results.summary import CRITERION_NAMES, cautions, coverage
+from scipm_asp.results.tables import figure
+
+MOST_PANELS = 300  # in one chart
+_OPEN_PANELS = 12  # past these, a chart's panels are folded away
+_EXAMPLES = 5  # structures that are named for each reason of failure
+
+
+class Fold(NamedTuple):
+    heading: str
+    panels: list[Panel]
+    open: bool
+
+
+def _folds(chart: Chart) -> list[Fold]:
+    """A chart's first panels in the open, and the others behind their headings, up to the most that a page takes."""
+    folds, count = list[Fold](), 0
+    for heading, group in chart.groups.items():
+        panels = group[: max(MOST_PANELS - count, 0)]
+        cut = len(panels) if folds and count + len(panels) > _OPEN_PANELS else _OPEN_PANELS
+        folds.append(Fold(heading, panels[:cut], not folds or count + len(panels) <= _OPEN_PANELS))
+        folds.append(Fold(f"{heading} ({len(panels) - cut} more)".strip(), panels[cut:], False))
+        count += len(panels)
+    return [fold for fold in folds if fold.panels]
+
+
+def _ranking(run: Run[Any], top: int) -> list[dict[str, Any]]:
+    """Each of the top models, with how its processes differ from the best's."""
+    models, criterion = list(run.models[: top or None]), "aicc" if run.rank == "aicc" else "bic"
+    best = set(models[0].processes)
+    return [
+        {
+            "model": model,
+            "criterion": getattr(model, criterion),
+            "added": [label for label in model.processes if label not in best],
+            "dropped": sorted(best - set(model.processes)),
+        }
+        for model in models
+    ]
+
+
+def _failures(run: Run[Any]) -> list[tuple[str, int, list[str]]]:
+    failed = run.failed_structures()
+    return [
+        (reason, count, [str(structure) for structure in [s for s, why in failed if why == reason][:_EXAMPLES]])
+        for reason, count in run.failures.items()
+    ]
+
+
+def _span(values: list[float]) -> str:
+    return " to ".join(dict.fromkeys(figure(end, 6) for end in (min(values), max(values))))
+
+
+def _of_model(run: Run[Any], charts: Charts, top: int) -> dict[str, Any]:
+    model: Model = charts.model
+    typesetter, known, initial = Typesetter(model, MATHML), run.library.variables, model.initial
+    return {
+        "figures": all_figures(run, charts),
+        "cut_short": charts.failures,
+        "ranking": _ranking(run, top),
+        "equations": typesetter.equations(),
+        "roots": has_roots(model.system),
+        "estimates": estimate_rows(model, typesetter),
+        "variables": [(name, typesetter.names[name], known[name]) for name in variables(model.system)],
+        "initial": {state: _span([own[state] for own in initial]) for state in model.system.states},
+        "more_support": list(run.support().items())[MOST_BARS:],
+    }
+
+
+def page(run: Run[Any], charts: Charts | None, top: int) -> str:
+    """The page of a run, with one model in full if it has any."""
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(
+        figure=figure,
+        commas="{:,}".format,
+        math=lambda text: Markup(f'<math displaystyle="true">{text}</math>'),  # `MATHML` has escaped the names
+        operator=lambda op: f'<mo form="infix">{SIGNS[op]}</mo>' if op else "",
+    )
+    folder = files(__package__)
+    return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
+        style=Markup(folder.joinpath("page.css").read_text("utf-8")),
+        svg=svg,
+        legend=legend,
+        folds=_folds,
+        most_panels=MOST_PANELS,
+        run=run,
+        name=run.folder.resolve().name,
+        coverage=coverage(run),
+        cautions=cautions(run),
+        criterion=CRITERION_NAMES[run.rank],
+        evidence=CRITERION_NAMES["aicc" if run.rank == "aicc" else "bic"],
+        failures=_failures(run),
+        model=charts and charts.model,
+        **(_of_model(run, charts, top) if charts else {}),
+    )
