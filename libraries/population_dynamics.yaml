@@ -19,23 +19,23 @@ processes:
     description: Growth at a constant rate per head.
     relates: {P: prey}
     parameters:
-      r: {range: [0, 20], unit: 1/time}
+      r: {range: [0, 10], unit: 1/time}
     equations:
       - d[P.c] = r * P.c
   logistic_growth:
     description: Growth per head falls linearly to zero at the carrying capacity.
     relates: {P: prey}
     parameters:
-      r: {range: [0, 20], unit: 1/time}
-      capacity: {range: [0.01, 1e9], unit: prey}
+      r: {range: [0, 10], unit: 1/time}
+      capacity: {range: [0.01, 1e8], unit: prey}
     equations:
       - d[P.c] = r * P.c * (1 - P.c / capacity)
   theta_logistic_growth:
     description: Logistic growth whose crowding sets in early (theta below 1) or late (above 1).
     relates: {P: prey}
     parameters:
-      r: {range: [0, 20], unit: 1/time}
-      capacity: {range: [0.01, 1e9], unit: prey}
+      r: {range: [0, 10], unit: 1/time}
+      capacity: {range: [0.01, 1e8], unit: prey}
       theta: [0.1, 10]
     equations:
       - d[P.c] = r * P.c * (1 - (P.c / capacity)^theta)
@@ -43,9 +43,9 @@ processes:
     description: Logistic growth that is also slow when the population is sparse (a weak Allee effect).
     relates: {P: prey}
     parameters:
-      r: {range: [0, 20], unit: 1/time}
-      capacity: {range: [0.01, 1e9], unit: prey}
-      sparse: {range: [0.001, 1e6], unit: prey, description: The abundance at which growth is halved}
+      r: {range: [0, 10], unit: 1/time}
+      capacity: {range: [0.01, 1e8], unit: prey}
+      sparse: {range: [0.001, 1e7], unit: prey, description: The abundance at which growth is halved}
     equations:
       - d[P.c] = r * P.c * (1 - P.c / capacity) * P.c / (sparse + P.c)
   competition:
@@ -60,7 +60,7 @@ processes:
     description: Death at a constant rate per head.
     relates: {G: predator}
     parameters:
-      rate: {range: [0, 20], unit: 1/time}
+      rate: {range: [0, 10], unit: 1/time}
     equations:
       - d[G.c] = -rate * G.c
   quadratic_loss:
@@ -84,8 +84,8 @@ processes:
     description: Intake saturates with prey (Holling type II).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 1000], unit: prey/(predators time)}
-      half: {range: [0.001, 1e6], unit: prey}
+      top: {range: [0, 100], unit: prey/(predators time)}
+      half: {range: [0.001, 1e7], unit: prey}
     equations:
       - eaten = top * G.c * P.c / (half + P.c)
       - d[P.c] = -eaten
@@ -94,8 +94,8 @@ processes:
     description: Intake saturates, and scarce prey are mostly overlooked (Holling type III).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 1000], unit: prey/(predators time)}
-      half: {range: [0.001, 1e6], unit: prey}
+      top: {range: [0, 100], unit: prey/(predators time)}
+      half: {range: [0.001, 1e7], unit: prey}
     equations:
       - eaten = top * G.c * P.c^2 / (half^2 + P.c^2)
       - d[P.c] = -eaten
@@ -104,8 +104,8 @@ processes:
     description: Intake approaches its ceiling exponentially.
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 1000], unit: prey/(predators time)}
-      scale: {range: [0.001, 1e6], unit: prey}
+      top: {range: [0, 100], unit: prey/(predators time)}
+      scale: {range: [0.001, 1e7], unit: prey}
     equations:
       - eaten = top * G.c * (1 - exp(-P.c / scale))
       - d[P.c] = -eaten
@@ -114,7 +114,7 @@ processes:
     description: Intake saturates with prey per predator (Arditi-Ginzburg).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 1000], unit: prey/(predators time)}
+      top: {range: [0, 100], unit: prey/(predators time)}
       half: {range: [0.001, 1e4], unit: prey/predators}
     equations:
       - eaten = top * G.c * P.c / (half * G.c + P.c)
@@ -124,8 +124,8 @@ processes:
     description: Intake saturates with prey, and predators get in each other's way (Beddington-DeAngelis).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 1000], unit: prey/(predators time)}
-      half: {range: [0.001, 1e6], unit: prey}
+      top: {range: [0, 100], unit: prey/(predators time)}
+      half: {range: [0.001, 1e7], unit: prey}
       interference: {range: [0, 1000], unit: prey/predators}
     equations:
       - eaten = top * G.c * P.c / (half + P.c + interference * G.c)

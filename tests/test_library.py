@@ -173,6 +173,10 @@ def test_overrides_keep_the_labels_of_what_they_replace(load):
     assert (library.variables["hare.c"].unit, library.variables["hare.c"].kind) == ("kg", "input")
 
 
+def test_a_description_is_not_inherited(load):
+    assert load("include: epidemics").description == ""
+
+
 def test_entities_and_rules_from_the_caller(tmp_path):
     (tmp_path / "extra.lp").write_bytes(b"\xef\xbb\xbf:- uses(monod).\r\n")
     library = load_library("population_dynamics", entities={"P": "prey"}, rules=[tmp_path / "extra.lp"])

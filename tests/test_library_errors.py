@@ -115,6 +115,7 @@ SLIPS = [
     ("Vole: prey", "Vole: pr\0ey", 35, "plain text"),
     ("max_processes: 6", "---\nmax_processes: 6", 40, "second YAML document"),
     ("max_processes: 6", "include: [population_dynamic]", 39, "Did you mean 'population_dynamics'?"),
+    ("max_processes: 6", "include: predator_prey", 39, "scipm-asp init predator_prey"),
     ("max_processes: 6", "rules: &a [*a]", 39, "loops"),
     ("max_processes: 6", "rules: " + "[" * 10_000, 39, "limit of 20 levels"),
 ]

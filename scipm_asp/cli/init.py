@@ -15,8 +15,10 @@ from scipm_asp.cli.app import app
 
 @app.command()
 def init(
-    name: Annotated[str | None, typer.Argument(help="An example, or 'encodings'. Leave it out for a list.")] = None,
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Where to copy it. Default: ./NAME")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="An example, or 'encodings'. Omit it to list them.")
+    ] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Where to copy it. Default: ./NAME")] = None,
 ) -> None:
     """Copy a bundled example, or the encodings, into a folder. Nothing is overwritten."""
     from scipm_asp import library

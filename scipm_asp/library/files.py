@@ -13,6 +13,7 @@ from scipm_asp.library.nodes import read_yaml
 from scipm_asp.library.shapes import Entries
 from scipm_asp.resources import LIBRARIES
 
+EXAMPLES = LIBRARIES / "examples"
 MAX_BYTES = 5_000_000
 MAX_FILES = 100
 
@@ -44,6 +45,10 @@ def bundled_libraries() -> list[str]:
     return sorted(path.stem for path in LIBRARIES.glob("*.yaml"))
 
 
+def bundled_examples() -> list[str]:
+    return sorted(path.parent.name for path in EXAMPLES.glob("*/library.yaml"))
+
+
 def find_library(name: str, folder: Path, where: Location | None = None) -> Path:
     """The file of that name in the folder, or else the bundled library."""
     path = folder / (name if os.path.exists(folder / name) else name.replace("\\", "/"))
@@ -51,11 +56,17 @@ def find_library(name: str, folder: Path, where: Location | None = None) -> Path
         return path
     if name in bundled_libraries():
         return LIBRARIES / f"{name}.yaml"
-    near = Path(name) if os.path.isdir(path) else Path(name).parent
+    raise InputError(f"'{excerpt(name)}' is neither a file nor a bundled library", where, _nearest(name, folder))
+
+
+def _nearest(name: str, folder: Path) -> str:
+    near = Path(name) if os.path.isdir(folder / name) else Path(name).parent
     files = [str(near / file.name) for file in (folder / near).glob("*.y*ml")] if os.path.isdir(folder / near) else []
-    own = os.path.isdir(path) and files
-    mend = f"Did you mean '{min(files)}'?" if own else unknown("library", name, [*bundled_libraries(), *files]).mend
-    raise InputError(f"'{excerpt(name)}' is neither a file nor a bundled library", where, mend)
+    if files and near == Path(name):
+        return f"Did you mean '{min(files)}'?"
+    if name in bundled_examples():
+        return f"It is an example. Copy it with: scipm-asp init {name}"
+    return unknown("library", name, [*bundled_libraries(), *files]).mend
 
 
 class Reader:

@@ -33,19 +33,17 @@ def load_library(
     `entities` adds entities by name and type, `rules` adds files of ASP, and `encodings` is a folder that replaces the
     bundled encodings.
     """
-    parts = Reader().read(find_library(str(source), Path())).parts
-    if entities:
-        parts.append(_entity_file(entities))
+    file = Reader().read(find_library(str(source), Path()))
     if encodings is not None and not Path(encodings).is_dir():
         raise InputError(f"{encodings} is not a folder", mend="'scipm-asp init encodings DIR' makes one to edit.")
-    library = _build(parts, str(source))
+    library = _build(file, str(source), entities or {})
     extra = tuple(_rules_file(path) for path in ([rules] if isinstance(rules, str | Path) else rules))
     return replace(library, rules=library.rules + extra, encodings=None if encodings is None else Path(encodings))
 
 
 def parse_library(text: str, name: str = "<library>") -> Library:
     """Read a library from text. Messages call it `name`, and included paths start at the working folder."""
-    return _build(Reader().parse(text, name, Path()).parts, name)
+    return _build(Reader().parse(text, name, Path()), name, {})
 
 
 def _entity_file(entities: Mapping[str, str]) -> File:
@@ -61,7 +59,8 @@ def _rules_file(path: str | Path) -> Rules:
     return Rules(read_text(path, MAX_BYTES), Location(str(path), 1))
 
 
-def _build(parts: list[File], source: str) -> Library:
+def _build(file: File, source: str, added: Mapping[str, str]) -> Library:
+    parts = [*file.parts, _entity_file(added)]
     types = {name: build_type(entry) for name, entry in merge(parts, "entity_types")[0].items()}
     process_entries, removed_processes = merge(parts, "processes")
     entity_entries, removed_entities = merge(parts, "entities")
@@ -80,7 +79,7 @@ def _build(parts: list[File], source: str) -> Library:
         rules=tuple(rules for part in parts for rules in part.fields.get("rules") or ()),
         max_processes=last(parts, "max_processes"),
         start=last(parts, "start"),
-        description=last(parts, "description") or "",
+        description=file.fields.get("description") or "",
         types=types,
     )
     references = _References(library, parts, removed_processes, removed_entities)

@@ -4,19 +4,13 @@ import os
 from pathlib import Path
 
 from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.library.files import Reader
-from scipm_asp.resources import ENCODINGS, LIBRARIES
-
-_EXAMPLES = LIBRARIES / "examples"
-
-
-def _names() -> list[str]:
-    return sorted(path.parent.name for path in _EXAMPLES.glob("*/library.yaml"))
+from scipm_asp.library.files import EXAMPLES, Reader, bundled_examples
+from scipm_asp.resources import ENCODINGS
 
 
 def examples() -> dict[str, str]:
     """The bundled examples' names and descriptions."""
-    return {name: Reader().read(_EXAMPLES / name / "library.yaml").fields["description"] for name in _names()}
+    return {name: Reader().read(EXAMPLES / name / "library.yaml").fields["description"] for name in bundled_examples()}
 
 
 def init(name: str, folder: str | Path | None = None) -> list[Path]:
@@ -26,10 +20,10 @@ def init(name: str, folder: str | Path | None = None) -> list[Path]:
     """
     if name == "encodings":
         sources = sorted(ENCODINGS.glob("*.lp"))
-    elif name in _names():
-        sources = [_EXAMPLES / name / "library.yaml", _EXAMPLES / name / "data.csv"]
+    elif name in bundled_examples():
+        sources = [EXAMPLES / name / "library.yaml", EXAMPLES / name / "data.csv"]
     else:
-        raise unknown("example", name, [*_names(), "encodings"])
+        raise unknown("example", name, [*bundled_examples(), "encodings"])
     target = Path(name if folder is None else folder)
     copies = {target / source.name: source.read_bytes() for source in sources}
     try:
