@@ -37,6 +37,7 @@ class Yardstick:
     loss: Loss
     outputs: dict[str, Expr]
     variances: Floats
+    magnitudes: Floats
 
     def compared(self, variable: str, values: Floats) -> Floats:
         """Values of a variable on the scale on which they are compared."""
@@ -63,7 +64,7 @@ def _logarithm(variable: str, column: str, values: Floats) -> Expr:
 def yardstick(name: str, data: Dataset) -> Yardstick:
     if name not in LOSSES:
         raise unknown("loss", name, LOSSES)
-    loss, outputs, variances = LOSSES[name], {}, []
+    loss, outputs, variances, magnitudes = LOSSES[name], {}, [], []
     for variable, column in sorted(data.columns.items()):
         values = measurements(data, variable)
         values = values[np.isfinite(values)]
@@ -72,7 +73,8 @@ def yardstick(name: str, data: Dataset) -> Yardstick:
         # A column that never varies has no spread to divide by, so its level serves.
         spread = float(values.var()) if np.ptp(values) else 1.0 if loss.logarithms else float(values[0] ** 2) or 1.0
         variances.append(spread if loss.scaled else 1.0)
-    return Yardstick(loss, outputs, np.array(variances))
+        magnitudes.append(1.0 if loss.logarithms else float(np.abs(values).max()))
+    return Yardstick(loss, outputs, np.array(variances), np.array(magnitudes))
 
 
 class Score(NamedTuple):

@@ -1,20 +1,15 @@
 """The Python side of the kernel: it owns the memory, fills the job record and collects the results."""
 
-import logging
 import math
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import event
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.kernel import tableaux
-from scipm_asp.dynamics.kernel.descent import descend
-from scipm_asp.dynamics.kernel.job import DTYPE
-from scipm_asp.dynamics.kernel.lanes import BLOCK, LANES
-from scipm_asp.dynamics.kernel.simulation import PENDING_ROWS
+from scipm_asp.dynamics.kernel.layout import BLOCK, DTYPE, LANES, PENDING_ROWS
+from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.dynamics.program import Program
 from scipm_asp.dynamics.timeline import Timeline
 
@@ -27,6 +22,7 @@ class Accuracy(NamedTuple):
     steps: float  # the budget for each experiment, beside a tenth of it for each stop
     ceiling: float = 1e100  # the multiple of its typical size at which a state has blown up
     resolution: float = 100  # the fewest steps for equations that read the time, which could hide a narrow pulse
+    rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
 
 
 PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000)
@@ -39,22 +35,6 @@ class Results(NamedTuple):
     values: Floats
     squares: Floats
     outcome: Floats
-
-
-class _Announcer(event.Listener):
-    def on_start(self, happening: event.Event) -> None:
-        if happening.data["dispatcher"] is descend:
-            logging.getLogger("scipm_asp").info("Compiling the fitting kernel. This happens once on each machine.")
-
-    def on_end(self, happening: event.Event) -> None:
-        pass
-
-
-@cache
-def load_kernel() -> None:
-    """Load the kernel from Numba's cache, or compile it and say so."""
-    with event.install_listener("numba:compile", _Announcer()):
-        descend.compile("boolean(int64)")
 
 
 def _aligned(vectors: int) -> Floats:
@@ -71,10 +51,11 @@ class Machine:
     """
 
     def __init__(self, program: Program, timeline: Timeline, local: int, arrays: Mapping[str, Any]) -> None:
-        load_kernel()
+        self._descend = load_kernel()
         self._program, self._timeline = program, timeline
         self._record = np.zeros(1, DTYPE)
         self._job, self._arrays = self._record[0], dict[str, Any]()
+        self._address = self._record.ctypes.data
         columns, experiments = len(program.columns), len(timeline.first_stop) - 1
         self.unknowns = columns + (experiments - 1) * local
         self._set(states=len(program.states), switches=program.switches, outputs=program.outputs, columns=columns)
@@ -137,7 +118,7 @@ class Machine:
         derivatives: bool = False,
     ) -> Results:
         """Descend from each start for at most so many iterations. With none, only simulate."""
-        timeline, count = self._timeline, len(starts)
+        timeline, count, later = self._timeline, len(starts), accuracy.steps / 10
         tracked = len(self._program.columns) if iterations or derivatives else 0
         results = Results(np.array(starts, float, order="C"), np.empty((count, self._program.outputs)), np.empty(count))
         if results.values.shape != (count, self.unknowns):
@@ -149,7 +130,8 @@ class Machine:
             tolerance=accuracy.tolerance,
             floor=accuracy.floor,
             ceiling=accuracy.ceiling,
-            budget=accuracy.steps * (len(timeline.first_stop) - 1 + len(timeline.forcing) / 10),
+            budget=accuracy.steps * (len(timeline.first_stop) - 1) + (0 if accuracy.rationed else later * len(timeline.forcing)),
+            income=later if accuracy.rationed else 0,
             longest_step=timeline.duration / accuracy.resolution if self._program.reads_time else math.inf,
             iterations=iterations if tracked else 0,
             pull=pull,
@@ -159,9 +141,9 @@ class Machine:
             starts=count,
             next_start=0,
         )
-        address = self._record.ctypes.data
-        while not descend(address):
-            pass
+        self._descend(self._address)
+        while self._job["busy"]:
+            self._descend(self._address)
         return results
 
     def record(self, values: Floats, accuracy: Accuracy) -> tuple[Floats, float]:

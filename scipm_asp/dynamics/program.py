@@ -12,6 +12,7 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from scipm_asp.dynamics.kernel.layout import LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.system import System
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, neg
@@ -19,6 +20,7 @@ from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.tree import Expr, symbol, walk
 
 Integers = NDArray[np.int32]
+Section = list[tuple[int, ...]]  # each instruction's depth, operation, target and three operands
 Gradient = dict[str, Expr]
 _ELAPSED, _ORIGIN = "<elapsed>", "<origin>"
 
@@ -27,7 +29,7 @@ _ELAPSED, _ORIGIN = "<elapsed>", "<origin>"
 class Program:
     """A tape, and where its results are.
 
-    The tape's sections end at `ends`: what depends on the columns alone, the rates, the outputs. There is a row for
+    An instruction is an operation, then its target and three operands as offsets in doubles. The tape's sections end at `ends`: what depends on the columns alone, the rates, the outputs. There is a row for
     each rate, each switch (a quantity whose sign decides a condition), each switch's speed, and each output. A row
     holds its value's register and three marks into `entries`, which pair a state (from the first mark) or a column
     (from the second) with the register of the derivative by it.
@@ -62,21 +64,21 @@ class _Writer:
     """Gives nodes their registers, and writes each instruction to the first section that can compute it."""
 
     def __init__(self, varying: Sequence[str], columns: Sequence[str], formulas: dict[str, Expr]) -> None:
-        self.setup: list[int] = []
+        self.setup: Section = []
         self.contents = [0.0] * (len(varying) + len(columns))
         self._formulas = formulas
-        self._varies = [True] * len(varying) + [False] * len(columns)
+        self._depth = [1] * len(varying) + [0] * len(columns)  # the longest chain back to something that varies
         self._given = len(self.contents)
         self._registers = {symbol(name): k for k, name in enumerate([*varying, *columns])}
 
-    def register(self, root: Expr, section: list[int]) -> int:
-        registers, varies, todo = self._registers, self._varies, [root]
+    def register(self, root: Expr, section: Section) -> int:
+        registers, depth, todo = self._registers, self._depth, [root]
         while root not in registers:
             node = todo.pop()
             if node in registers:
                 continue
             if node.op == "number":
-                self._allocate(node, False)
+                self._allocate(node, 0)
             elif node.op == "symbol":
                 formula = self._formulas[node.name]
                 if formula in registers:
@@ -89,19 +91,20 @@ class _Writer:
                     todo += node, *missing
                     continue
                 a, b, c = [registers[operand] for operand in operands]
-                target = self._allocate(node, varies[a] or varies[b] or varies[c])
-                (section if varies[target] else self.setup).extend((op, target, a, b, c))
+                below = max(depth[a], depth[b], depth[c])
+                target = self._allocate(node, below and below + 1)
+                (section if below else self.setup).append((below, op, target, a, b, c))
         return registers[root]
 
-    def _allocate(self, node: Expr, varies: bool) -> int:
+    def _allocate(self, node: Expr, depth: int) -> int:
         self._registers[node] = len(self.contents)
         self.contents.append(node.value)
-        self._varies.append(varies)
+        self._depth.append(depth)
         return self._registers[node]
 
     def end_section(self) -> None:
         """Forget what the section computed, so that the next can run without it."""
-        self._registers = {node: k for node, k in self._registers.items() if k < self._given or not self._varies[k]}
+        self._registers = {node: k for node, k in self._registers.items() if k < self._given or not self._depth[k]}
 
 
 def _gradient(terms: Iterable[Expr], known: dict[str, Gradient]) -> Gradient:
@@ -142,7 +145,7 @@ def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str
     labels = [f"{name} initial" if name in system.terms else name for name in columns]
     writer = _Writer([*states, _ELAPSED, *forcing], labels, formulas)
     numberings = [{name: k for k, name in enumerate(names)} for names in (states, labels)]
-    sections: tuple[list[int], list[int]] = [], []
+    sections: tuple[Section, Section] = [], []
     rows: list[int] = []
     entries: list[int] = []
     diagonal = [writer.register(neg(moving[k][1].get(state, ZERO)), sections[0]) for k, state in enumerate(states)]
@@ -155,14 +158,16 @@ def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str
                         entries += numbering[by], writer.register(slope, section)
                 rows.append(len(entries) // 2)
         writer.end_section()
-    setup, stepping, observing = (len(section) // 5 for section in (writer.setup, *sections))
+    setup, stepping, observing = map(len, (writer.setup, *sections))
+    # In order of depth, neighbouring instructions do not wait for each other.
+    tape = np.array(writer.setup + sorted(sections[0]) + sections[1], np.int32).reshape(-1, 6)[:, 1:]
     return Program(
         states=tuple(states),
         columns=tuple(columns),
         switches=len(switches),
         outputs=len(outputs),
         reads_time=any("t" in partials(expression) for expression in [*expressions, *switches]),
-        tape=np.array(writer.setup + sections[0] + sections[1], np.int32),
+        tape=tape * np.array([1, *4 * [LANES]], np.int32),
         ends=(setup, setup + stepping, setup + stepping + observing),
         rows=np.array(rows, np.int32),
         entries=np.array(entries, np.int32),

@@ -33,6 +33,8 @@ class Bench:
             means = timeline.means(values)[1]
             # Noise around zero must not pull a concentration below it.
             self.means[variable] = np.maximum(means, 0) if np.nanmin(means) > -0.1 * np.nanmax(means) else means
+        self.sorted_means = {name: np.sort(means[np.isfinite(means)]) for name, means in self.means.items()}
+        self.first = {name: self._first(means) for name, means in self.means.items()}
         self.counts = np.sum(replicates, axis=1)
         self.arrays = {
             "replicates": np.column_stack(replicates),
@@ -56,7 +58,7 @@ class Bench:
             "size": np.array([self.sizes[state] for state in states]),
         }
 
-    def first_measured(self, state: str) -> Floats:
-        """A state's earliest measurement in each experiment, or NaN."""
-        parts = np.split(self.means.get(state, np.zeros(0)), self.timeline.first_stop[1:-1])
-        return np.array([next(iter(part[np.isfinite(part)]), np.nan) for part in parts])
+    def _first(self, means: Floats) -> list[float]:
+        """The earliest measurement in each experiment, or NaN."""
+        parts = np.split(means, self.timeline.first_stop[1:-1])
+        return [next(iter(part[np.isfinite(part)]), np.nan) for part in parts]

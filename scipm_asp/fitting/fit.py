@@ -1,79 +1,164 @@
 """Finding one structure's best values.
 
-Many cheap draws are screened, the best descend while the simulation is pulled to the data ever more weakly, and
-those that lead are polished. The error that is reported comes from a free simulation at tight tolerance.
+The error surface of an ODE is rough, so several kinds of start race each other on a loose integration. The winner is
+polished on a fine one, and the error that is reported comes from a free simulation at tight tolerance.
 """
 
-
-import os
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from scipm_asp.dynamics.kernel.lanes import LANES
-from scipm_asp.dynamics.machine import TIGHT, Accuracy
-from scipm_asp.fitting.objective import Bench, Objective
+from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.kernel.layout import LANES
+from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS, TOO_MANY_STEPS
+from scipm_asp.dynamics.machine import PRECISE, TIGHT, Accuracy
+from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.held_out import held_out_error
-from scipm_asp.fitting.types import Fit, Task
+from scipm_asp.fitting.objective import Objective, objective_of
+from scipm_asp.fitting.points import Points
+from scipm_asp.fitting.starts import Starts, T
+from scipm_asp.fitting.types import Fit, Task, Values
+import time, sys
+PROF = Counter()
 
-T = dict(pulls=(1.0, 0.4, 0.12), its=(8, 6, 6), over=4, free=12, more=25, tol=3e-3, floor=1e-3, plain=0.5, damp=1.0, fine=1e-5, settle=3e-3, lin=0.3, same=0.03, steps=60, jit=0.0)
-T.update(eval(os.environ.get("TUNE", "{}")))
-ROUGH = Accuracy(tolerance=T["tol"], floor=T["floor"], steps=T["steps"], ceiling=1e12)
-FINE = Accuracy(tolerance=T["fine"], floor=1e-6, steps=1000, ceiling=1e15, resolution=400)
-
-
-def _draw(objective, rng, count, near_data):
-    box = objective.box
-    uniform = rng.random((count, len(box.low)))
-    linear = rng.random(uniform.shape) < T["lin"]
-    values = np.where(linear, box.low + uniform * (box.high - box.low), box.value(uniform))
-    measured = objective.measured
-    keep = np.isfinite(measured) & (rng.random((count, 1)) < near_data)
-    return box.clip(np.where(keep, measured, values))
+_GLANCE = Accuracy(tolerance=2e-2, floor=1e-2, steps=25, ceiling=1e12, rationed=True)
+_ROUGH = Accuracy(tolerance=T["tol"], floor=1e-3, steps=600, ceiling=1e12)
+_POLISH = Accuracy(tolerance=2e-6, floor=1e-6, steps=5000, ceiling=1e15, resolution=400)
+_PULLS = tuple(zip(T["pulls"], T["its"]))  # the share of the way to the data, and the iterations spent on it
+_AGREE = 1.01  # starts agree if their errors are within this factor
+_UNSTABLE = "unstable: the error changes with the integrator's tolerance"
 
 
-def _best(objective, results, count, own_noise=False):
-    errors = objective.errors(results.squares, own_noise)
-    order = np.argsort(errors, kind="stable")
-    order = order[np.isfinite(errors[order])]
-    return results.values[order[:count]]
+class _Race:
+    """One attempt's descents. Until a step is `final`, all variables are taken to share one level of noise."""
+
+    def __init__(self, objective: Objective, seed: list[int]) -> None:
+        self._objective, self._machine, self._starts = objective, objective.machine(), Starts(objective, seed)
+        self._own_noise = objective.bench.yardstick.loss.own_noise and len(objective.bench.counts) > 1
+        self._accuracy, self._outcome = _ROUGH, np.zeros(0)
+        self.failures = Counter[str]()
+        self.started = 0
+
+    def _run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
+        t = time.process_time()
+        results = self._machine.run(points.values, accuracy, reweight=final and self._own_noise, **options)
+        f = sys._getframe(1); PROF[(f.f_back if f.f_code.co_name[0] == "_" else f).f_code.co_name + (f.f_code.co_name[:2] if f.f_code.co_name[0] == "_" else "")] += time.process_time() - t
+        self._outcome = results.outcome
+        self.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
+        return Points(results.values, self._objective.errors(results.squares, final), points.roots).ranked()
+
+    def _screen(self, values: Floats, keep: int, final: bool = False, pull: float = 0.0) -> Points:
+        """The best of some new starts. Their step budget is small, unless nearly all of them need more."""
+        drawn = unjudged(values)
+        found = self._run(drawn, _GLANCE, final, pull=pull)
+        for steps, share in (200, 0.85), (20_000, 1.0):
+            if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
+                self._accuracy = _ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
+                found = self._run(drawn[: max(keep, LANES)], _ROUGH._replace(steps=steps), final, pull=pull)
+        found = found[:keep]
+        self.started += len(found)
+        return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))
+
+    def _descend(self, points: Points, iterations: int, final: bool = False, pull: float = 0.0) -> Points:
+        settled = T["settle"] * (3 if pull else 1)
+        accuracy = self._accuracy._replace(tolerance=T["ptol"]) if pull > 0.1 else self._accuracy
+        return self._run(points, accuracy, final, iterations=iterations, pull=pull, settled=settled, damping=T["damp"])
+
+    def _varied(self, points: Points, count: int) -> Points:
+        """The points, made up to a number with small variations on the best two."""
+        copies = points[:2].cycled(count - len(points))
+        return points + replace(copies, values=self._starts.jittered(copies.values))
+
+    def pulled(self, count: int) -> Points:
+        """Descend while the simulation is pulled to the data ever more weakly. Each stage's leaders are kept."""
+        points = self._screen(self._starts.random(T["over"] * count, T["pat"]), count, pull=_PULLS[0][0])
+        released = points[:0]
+        for pull, iterations in _PULLS:
+            points = self._descend(points, iterations, pull=pull).distinct(self._objective.box)
+            released = points[: count // 4] + released
+            points = self._varied(points[: count - count // 4], count)
+        return released
+
+    def plain(self, count: int) -> Points:
+        """Descend freely, which does better for structures that cannot follow the data."""
+        points = self._screen(self._starts.random(T["overf"] * count, T["near"]), count)
+        return self._descend(points, T["race"])[: count // 2]
+
+    def fresh(self, count: int) -> Points:
+        count = max(count, LANES)
+        points = self._descend(self.pulled(count // 2) + self.plain(int(T["nf"] * count)), T["free"])
+        return self._descend(points[: max(LANES, count // 4)], T["free"], final=True) if self._own_noise else points
+
+    def hinted(self, hints: tuple[Values, ...], pull: bool) -> Points:
+        """Descend from other structures' values: directly, and after a pull, since new processes shift the cycles."""
+        values = self._starts.hinted(hints, max(3, 3 * LANES // len(hints)))
+        points = self._screen(values, LANES // 2 if pull else LANES, final=True)
+        if pull:
+            pulled = self._descend(self._screen(values, LANES, pull=T["hpull"]), T["hits"], pull=T["hpull"])
+            points += pulled[: LANES - len(points)]
+        return self._descend(points, T["free"], final=True)
+
+    def hop(self, points: Points) -> Points:
+        """Descend from near the best two points, and from further off."""
+        far = self._screen(self._starts.shaken(points[:2].cycled(2 * LANES).values), LANES // 2)
+        return self._descend(self._varied(points[:2], LANES - len(far)) + far, T["hopits"], final=True)
+
+    def settle(self, points: Points) -> Points:
+        leaders = points.within(1.3).distinct(self._objective.box)[:LANES]
+        return self._run(leaders, self._accuracy, True, iterations=T["more"], settled=T["settle"] / 5, damping=0.3)
+
+    def polish(self, points: Points) -> Points:
+        """The best point whose error holds at tight tolerance. Where it does not, the integration was too loose."""
+        for place in range(len(points)):
+            point = points[place : place + 1]
+            for accuracy in _POLISH, PRECISE._replace(tolerance=1e-8):
+                point = self._run(point, accuracy, True, iterations=100, settled=3e-5, damping=0.1)
+                checked = self._run(point, TIGHT, True)
+                if checked and math.isclose(checked.best, point.best, rel_tol=2e-3, abs_tol=self._objective.negligible):
+                    rivals = points[place + 1 :]
+                    if checked.best < 1.05 * rivals.best:
+                        return checked
+                    return (checked + self.polish(rivals)).ranked()[:1]
+            self.failures[_UNSTABLE] += len(checked) * self.failures.total() + len(checked)
+        return points[:0]
+
+    def judge(self, values: Floats) -> Points:
+        return self._run(unjudged(values), TIGHT, True)
 
 
-def _distinct(objective, results, count, own_noise=False):
-    values = _best(objective, results, None, own_noise)
-    position = objective.box.position(values)
-    twin = np.abs(position[:, None] - position[None]).max(axis=2) < T["same"]
-    return values[~np.tril(twin, -1).any(axis=1)][:count]
+def unjudged(values: Floats, error: float = math.inf) -> Points:
+    return Points(values, np.full(len(values), error), np.zeros(len(values), object))
+
+
+def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
+    """Where the starts ended, and the best of them if it beats what is held."""
+    field = race.fresh(task.starts) if task.starts else held[:0]
+    if task.hints:
+        field = (field + race.hinted(task.hints, pull=not task.earlier or T["sp"])).ranked()
+    if not field and not held:
+        field = race.fresh(8 * LANES)
+    for _ in range(T["hop"] * task.starts // (2 * LANES)):
+        field = (field + race.hop((field + held).ranked())).ranked()
+    if field.best < 1.03 * held.best:
+        field = race.settle(field)
+    return field, race.polish(field[:3]) if field.best < (1 - 1e-4) * held.best else field[:0]
 
 
 def fit(bench: Bench, task: Task) -> Fit:
-    objective = Objective(bench, task.structure)
-    machine, rng = objective.machine, np.random.default_rng([task.seed, int(task.structure.id, 16)])
-    own_noise = bench.yardstick.loss.own_noise and len(bench.counts) > 1
-    n = task.starts
-    pool = []
-    if n:
-        values = _best(objective, machine.run(_draw(objective, rng, T["over"] * n, 1.0), ROUGH, pull=T["pulls"][0]), n)
-        for pull, its in zip(T["pulls"], T["its"]):
-            r = machine.run(values, ROUGH, pull=pull, iterations=its, settled=3*T["settle"], damping=T["damp"])
-            values = _best(objective, r, n)
-        pool.append(values)
-        m = int(n * T["plain"])
-        if m:
-            pool.append(_best(objective, machine.run(_draw(objective, rng, T["over"] * 2*m, 0.5), ROUGH), m))
-    for hint in task.hints:
-        known = objective.vector(hint)
-        fill = _draw(objective, rng, 8, 1.0)
-        fill[0] = objective.box.clip(0.0)
-        pool.append(_best(objective, machine.run(objective.box.clip(np.where(np.isnan(known), fill, known)), ROUGH), 2))
-    if task.earlier and task.earlier.values:
-        pool.append(objective.vector(task.earlier.values)[None])
-    values = np.concatenate(pool)
-    r = machine.run(values, ROUGH, iterations=T["free"], settled=T["settle"], damping=T["damp"])
-    r = machine.run(_best(objective, r, LANES), ROUGH, iterations=T["more"], settled=T["settle"]/5, damping=0.1, reweight=own_noise)
-    r = machine.run(_best(objective, r, 2, True), FINE, iterations=60, settled=1e-4, damping=0.01, reweight=own_noise)
-    r = machine.run(_best(objective, r, LANES, True), TIGHT)
-    errors = objective.errors(r.squares)
-    if not np.isfinite(errors).any():
-        return Fit(task.structure, failure="x")
-    best = np.argmin(errors)
-    return Fit(task.structure, float(errors[best]), machine.unknowns, objective.values(r.values[best]), starts=machine.work, test_error=held_out_error(bench, objective.system, objective.values(r.values[best])))
+    """The structure's best fit from this attempt and the earlier one."""
+    objective, earlier = objective_of(bench, task.structure), task.earlier or Fit(task.structure)
+    race, k = _Race(objective, [task.seed, int(task.structure.id, 16)]), len(objective.unknowns)
+    held = unjudged(objective.vector(earlier.values)[None] if earlier.values else np.zeros((0, k)), earlier.error)
+    field, winner = _search(race, task, held) if k else (held[:0], race.judge(np.zeros((1, 0))))
+    error = min(winner.best, earlier.error)
+    agreeing = field.within(_AGREE).starts() if field.best <= _AGREE * error + objective.negligible or winner else 0
+    agreeing += earlier.agreeing if earlier.error <= _AGREE * error else 0
+    result = earlier._replace(k=k, starts=earlier.starts + race.started, agreeing=agreeing)
+    if winner.best < earlier.error:
+        values = objective.values(winner.values[0])
+        test_error = held_out_error(bench, objective.system, values)
+        return result._replace(error=error, values=values, test_error=test_error, failure=None, agreeing=max(agreeing, 1))
+    return result if earlier.values else result._replace(failure=max(race.failures, key=race.failures.__getitem__))

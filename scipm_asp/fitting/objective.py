@@ -1,6 +1,6 @@
-"""A structure's least-squares problem: its unknowns, their ranges, and the machine that evaluates it."""
+"""A structure's least-squares problem: its unknowns, their ranges, and the program that evaluates it."""
 
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,18 +40,25 @@ class Objective:
             np.array([bounds.high for bounds in ranges], float),
             np.array([knees[name] for _, name in self.unknowns], float),
         )
-        program = write_program(live, list(outputs.values()), [*self.local, *shared], bench.timeline.inputs)
-        arrays = {"low": box.low, "high": box.high, "knee": box.knee, "span": box.span}
-        arrays |= bench.arrays | bench.state_arrays(program.states)
-        self.machine = Machine(program, bench.timeline, len(self.local), arrays)
-        self.can_pull = any(state in bench.means for state in live.states)
+        self._program = write_program(live, list(outputs.values()), [*self.local, *shared], bench.timeline.inputs)
+        self._arrays = {"low": box.low, "high": box.high, "knee": box.knee, "origin": box.origin, "span": box.span}
+        self._arrays |= bench.arrays | bench.state_arrays(self._program.states)
+        # For unknowns that are measured states' initial values, the first measurement. NaN for the others.
+        self.first_measured = np.array([bench.first[n][e or 0] if n in bench.first else np.nan for e, n in self.unknowns])
+        # An error so small that it is lost in the integrator's own.
+        self.negligible = float(self.errors(1e-12 * bench.counts * bench.yardstick.magnitudes**2, own_noise=False))
 
-    @cached_property
-    def measured(self) -> Floats:
-        """For each unknown that is a measured state's initial value, the first measurement; for the others, NaN."""
-        states = {name for _, name in self.unknowns if name in self.system.terms and name in self.bench.means}
-        first = {state: self.bench.first_measured(state) for state in states}
-        return np.array([first[name][e or 0] if name in first else np.nan for e, name in self.unknowns])
+    def machine(self) -> Machine:
+        """A machine of the caller's own, since one cannot be shared between threads."""
+        return Machine(self._program, self.bench.timeline, len(self.local), self._arrays)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """For measured states' initial values, the measurement that lies this share of the way up their sorted list."""
+        found = np.full_like(shares, np.nan)
+        for k, (_, name) in enumerate(self.unknowns):
+            if (levels := self.bench.sorted_means.get(name)) is not None:
+                found[:, k] = levels[(shares[:, k] * len(levels)).astype(int)]
+        return found
 
     def errors(self, squares: Floats, own_noise: bool = True) -> Floats:
         return self.bench.yardstick.errors(squares, self.bench.counts, own_noise)
@@ -73,3 +80,6 @@ class Objective:
             for experiment in range(len(data.experiments))
         ]
         return Values(parameters, initial)
+
+
+objective_of = lru_cache(maxsize=128)(Objective)  # leaders are fitted again and again

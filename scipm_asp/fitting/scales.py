@@ -18,17 +18,17 @@ class Box:
     def __init__(self, low: Floats, high: Floats, knee: Floats) -> None:
         self.low, self.high = low, high
         self.knee = np.maximum(knee, np.maximum(low, -high))
-        self._origin = np.arcsinh(low / self.knee)
-        self.span = np.arcsinh(high / self.knee) - self._origin
+        self.origin = np.arcsinh(low / self.knee)
+        self.span = np.arcsinh(high / self.knee) - self.origin
 
     def clip(self, values: Floats) -> Floats:
         return np.minimum(np.maximum(values, self.low), self.high)
 
     def position(self, values: Floats) -> Floats:
-        return (np.arcsinh(values / self.knee) - self._origin) / self.span
+        return (np.arcsinh(values / self.knee) - self.origin) / self.span
 
     def value(self, position: Floats) -> Floats:
-        return self.clip(self.knee * np.sinh(self._origin + position * self.span))
+        return self.clip(self.knee * np.sinh(self.origin + position * self.span))
 
 
 def parameter_knees(system: System, levels: Mapping[str, float], duration: float) -> dict[str, float]:

@@ -9,7 +9,8 @@ from scipy.special import stdtrit
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.machine import PRECISE
-from scipm_asp.fitting.objective import Bench, Objective
+from scipm_asp.fitting.bench import Bench
+from scipm_asp.fitting.objective import Objective, objective_of
 from scipm_asp.fitting.types import Values
 from scipm_asp.structure import Structure
 
@@ -53,7 +54,7 @@ def _inverse_diagonal(rows: NDArray[Any], ridge: NDArray[Any], local: int, exper
 
 def _variances(objective: Objective, vector: Floats) -> Floats:
     """Each unknown's variance; infinite where only its range keeps it finite."""
-    bench, machine, unfixed = objective.bench, objective.machine, np.full(len(vector), math.inf)
+    bench, machine, unfixed = objective.bench, objective.machine(), np.full(len(vector), math.inf)
     n, k, local = bench.counts.sum(), len(vector), len(objective.local)
     squares = machine.run(vector[None], PRECISE).squares[0]
     if n <= k or not k or not np.isfinite(squares).all():
@@ -80,7 +81,7 @@ def _variances(objective: Objective, vector: Floats) -> Floats:
 
 def estimates(bench: Bench, structure: Structure, values: Values) -> list[Estimate]:
     """Every fitted value of a model: its parameters and shared initial values, then each experiment's own."""
-    objective, ranges = Objective(bench, structure), bench.problem.data.fitted_initial
+    objective, ranges = objective_of(bench, structure), bench.problem.data.fitted_initial
     vector = objective.vector(values)
     errors = dict(zip(objective.unknowns, np.sqrt(_variances(objective, vector)).tolist(), strict=True))
     quantile = float(stdtrit(max(bench.counts.sum() - len(vector), 1), 0.975))

@@ -18,7 +18,7 @@ from scipm_asp.search.workers import Workers
 from scipm_asp.store import Store
 from scipm_asp.structure import Structure
 
-IMPROVEMENT = 1e-3  # the share by which an error must fall to count as news
+IMPROVEMENT = 3e-3  # the share by which an error must fall to count as news
 
 
 class Progress(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from scipm_asp.fitting.types import Fit, Values
+from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Campaign
 from scipm_asp.search.refining import Relatives, refine
 from scipm_asp.space import Space

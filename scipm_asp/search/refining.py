@@ -1,10 +1,12 @@
 """Second looks: structures share optima, and effort is best spent near the top of the ranking."""
 
 import heapq
+import math
 from collections.abc import Iterable
 from functools import partial
 
 from scipm_asp.fitting.types import Fit, Values
+from scipm_asp.fitting.starts import T
 from scipm_asp.search.campaign import Campaign
 from scipm_asp.structure import Structure
 
@@ -19,11 +21,12 @@ class Relatives:
     def __init__(self, fits: Iterable[Fit]) -> None:
         self._fits = [(frozenset(fit.structure), fit) for fit in fits]
 
-    def nearest(self, count: int, structure: Structure) -> list[Values]:
-        """The values of the most similar other structures, preferring those that fit better."""
+    def nearest(self, count: int, structure: Structure, below: float = math.inf) -> list[Values]:
+        """The values of the most similar other structures with an error below a limit, preferring the better."""
         own = frozenset(structure)
-        distances = [(len(own ^ other), fit.error, k) for k, (other, fit) in enumerate(self._fits) if own != other]
-        return [values for _, _, k in heapq.nsmallest(count, distances) if (values := self._fits[k][1].values)]
+        offers = [(len(own ^ other), fit.error, k) for k, (other, fit) in enumerate(self._fits) if fit.error < below]
+        nearest = heapq.nsmallest(count, (offer for offer in offers if offer[0]))
+        return [values for _, _, k in nearest if (values := self._fits[k][1].values)]
 
     def inside(self, structure: Structure) -> list[Structure]:
         own = frozenset(structure)
@@ -38,10 +41,10 @@ def leaders(campaign: Campaign, count: int) -> list[Fit]:
 def _share(campaign: Campaign, count: int) -> None:
     """Restart the leaders from each other's values, for as long as that brings news."""
     news = leaders(campaign, count)
-    for _ in range(_SHARING_ROUNDS):
+    for _ in range(T["rounds"]):
         relatives = Relatives(news)
-        structures = [fit.structure for fit in leaders(campaign, count) if relatives.nearest(1, fit.structure)]
-        news = campaign.fit("Sharing values", structures, 0, partial(relatives.nearest, 8))
+        offers = {f.structure: relatives.nearest(T["nh"], f.structure, T["gate"] * f.error) for f in leaders(campaign, count)}
+        news = campaign.fit("Sharing values", [s for s, hints in offers.items() if hints], 0, offers.__getitem__)
 
 
 def _mend_supersets(campaign: Campaign) -> None:
@@ -68,5 +71,8 @@ def refine(campaign: Campaign, screened: bool) -> None:
         for count, starts in (min(campaign.tried // 20, 500), 16), (40, 64):
             fits = leaders(campaign, count)
             campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, 8))
+    else:
+        fits = leaders(campaign, T["top"])
+        campaign.fit("Refining", [fit.structure for fit in fits], T["topn"], partial(Relatives(fits).nearest, 8))
     _share(campaign, 60)
     _mend_supersets(campaign)

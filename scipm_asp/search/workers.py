@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 
+from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.errors import InputError
 from scipm_asp.fitting.bench import Bench
+from scipm_asp.fitting.fit import fit
 from scipm_asp.fitting.types import Fit, Problem, Task
 
 _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, short enough to lose nothing
@@ -28,9 +30,6 @@ def _bench(problem: bytes) -> Bench:
 
 def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Fit], float]:
     """The fits, and the seconds that they took. The problem travels along, so workers need no shared disk."""
-    from scipm_asp.dynamics.machine import load_kernel
-    from scipm_asp.fitting.fit import fit
-
     load_kernel()
     bench, began = _bench(problem), time.perf_counter()
     return [fit(bench, task) for task in tasks], time.perf_counter() - began

@@ -1,15 +1,10 @@
 """The kernel's main loop: every lane descends from a start, and takes the next one when it is done."""
 
-import hashlib
 import math
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from numba import njit
-
-from scipm_asp.dynamics.kernel.job import Job, job_at
-from scipm_asp.dynamics.kernel.lanes import LANES, Lanes, Mask, compiled, doubles, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.job import job_at
+from scipm_asp.dynamics.kernel.lanes import compiled, doubles, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.layout import LANES, Job, Lanes, Mask
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE
 from scipm_asp.dynamics.kernel.proposal import propose
 from scipm_asp.dynamics.kernel.simulation import simulate
@@ -80,9 +75,9 @@ def _iterate(job: Job) -> Mask:
     before, better = job.cost, job.status == FINE
     fall = (before - job.running_cost) / before
     gain = 2.0 * (before - job.running_cost) / job.promised - 1.0
-    easing = where(before < math.inf, min(max(1.0 - gain * gain * gain, 0.2), 2.0), 1.0)  # Nielsen's rule
-    job.damping = max(job.damping * where(better, easing, 5.0), 1e-9)
-    job.steps_used = where(better, allowance - job.steps_left, job.steps_used)
+    easing = where(before < math.inf, min(max(1.0 - gain * gain * gain, 0.3), 2.0), 1.0)  # Nielsen's rule
+    job.damping = max(job.damping * where(better, easing, 7.0), 1e-9)
+    job.steps_used = where(better, max(allowance - job.steps_left, 0.0), job.steps_used)
     _keep_trial(job, better)
     job.iteration += 1.0
     done = ~(job.cost < math.inf) | (job.iteration > job.iterations) | (job.damping > 1e7)
@@ -100,21 +95,14 @@ def _iterate(job: Job) -> Mask:
     return done | settled
 
 
-def _entry(sources: str) -> Callable[[int], bool]:
-    def descend(address: int) -> bool:
-        """Work on the job at this address for a while, and say whether it is finished."""
-        _ = sources  # Numba's cache watches this file alone, but its key covers what the function closes over
-        job = job_at(address)
-        pause = job.work + _WORK_PER_CALL
-        if job.next_start == 0:
-            job.start[0] = -1.0
-            _exchange(job, spread(1.0))
-        while some(job.start[0] >= 0.0) and job.work < pause:
-            _exchange(job, where(_iterate(job), 1.0, 0.0))
-        return not some(job.start[0] >= 0.0)
-
-    return njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(descend)
-
-
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-descend: Any = _entry(hashlib.sha256(_SOURCES).hexdigest())
+@compiled
+def descend(address: int) -> None:
+    """Work on the job at this address for a while, and set `busy` if it needs another call."""
+    job = job_at(address)
+    pause = job.work + _WORK_PER_CALL
+    if job.next_start == 0:
+        job.start[0] = -1.0
+        _exchange(job, spread(1.0))
+    while some(job.start[0] >= 0.0) and job.work < pause:
+        _exchange(job, where(_iterate(job), 1.0, 0.0))
+    job.busy = some(job.start[0] >= 0.0)

@@ -5,10 +5,8 @@ import math
 import numpy as np
 
 from scipm_asp.dynamics.kernel.lanes import (
-    Lanes,
     bits_and,
     bits_or,
-    compiled,
     from_exponent,
     inlined,
     into_exponent,
@@ -16,6 +14,7 @@ from scipm_asp.dynamics.kernel.lanes import (
     sqrt,
     where,
 )
+from scipm_asp.dynamics.kernel.layout import Lanes
 
 TINY = 1e-300
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to an integer and leaves it in the lowest bits
@@ -38,7 +37,7 @@ def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     return odd * x + even
 
 
-@compiled
+@inlined
 def exp(x: Lanes) -> Lanes:
     shifted = x * (1 / math.log(2)) + (_ROUNDER + 1023)
     k = shifted - (_ROUNDER + 1023)
@@ -46,7 +45,7 @@ def exp(x: Lanes) -> Lanes:
     return where(x > 709.0, math.inf, where(x < -708.0, 0.0, value))
 
 
-@compiled
+@inlined
 def log(x: Lanes) -> Lanes:
     exponent = bits_or(from_exponent(x), 2.0**52) - (2.0**52 + 1023)
     mantissa = bits_or(bits_and(x, _MANTISSA), 1.0)

@@ -1,7 +1,7 @@
 """One stage of a diagonally implicit Runge-Kutta method, for stiff systems."""
 
-from scipm_asp.dynamics.kernel.job import Job
-from scipm_asp.dynamics.kernel.lanes import Lanes, Mask, Vectors, compiled, inlined, some, spread
+from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread
+from scipm_asp.dynamics.kernel.layout import Job, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.tape import chain, run, value
 
 _NEWTON_ITERATIONS = 8

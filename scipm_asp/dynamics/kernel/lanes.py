@@ -5,7 +5,7 @@ LLVM splits a vector into whatever registers the CPU has, so the same code serve
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
@@ -13,18 +13,11 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-LANES = 8
-BLOCK = 2  # vectors that inner loops take at once, to share the cost of looping
-
-Lanes: TypeAlias = Any  # a double for each lane, or a block of such vectors
-Mask: TypeAlias = Any  # a truth value for each lane
-Vectors: TypeAlias = Any  # a pointer to Lanes
-Doubles: TypeAlias = Any  # a pointer to doubles
-Ints: TypeAlias = Any  # a pointer to 32-bit integers
+from scipm_asp.dynamics.kernel.layout import BLOCK, LANES
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-compiled: Callable[..., Any] = njit(**_OPTIONS)
+compiled: Callable[..., Any] = njit(forceinline=False, **_OPTIONS)  # stays a function of its own
 inlined: Callable[..., Any] = njit(forceinline=True, **_OPTIONS)
 
 
@@ -183,6 +176,9 @@ for _class in _Vector, types.Float:
 spread = _native("spread", (types.Float,), None, lambda builder, x: x)
 widen = _native("widen", (_Vector,), _WIDE, lambda builder, x: _widen(builder, x, LANES * BLOCK))
 block = _native("block", (_Pointer, types.Integer), _WIDE, _loader(_WIDE))
+vector_at = _native(
+    "vector_at", (types.CPointer, types.Integer), POINTER, lambda b, p, k: _address(b, p, k, VECTOR.native)
+)
 doubles = _native(
     "doubles", (_Pointer,), types.CPointer(types.float64), lambda b, p: b.bitcast(p, _DOUBLE.as_pointer())
 )

@@ -3,11 +3,10 @@
 Each experiment's own unknowns are eliminated first, so the cost grows in step with the number of experiments.
 """
 
-import math
-
 from scipm_asp.dynamics.kernel.functions import asinh, sinh
-from scipm_asp.dynamics.kernel.job import Job, slot
-from scipm_asp.dynamics.kernel.lanes import Lanes, compiled, inlined, some, spread, sqrt, where
+from scipm_asp.dynamics.kernel.job import slot
+from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, sqrt, where
+from scipm_asp.dynamics.kernel.layout import Job, Lanes
 
 _PIN = 1e14  # the weight that holds an unknown to a given move
 _ATTEMPTS = 3
@@ -79,7 +78,7 @@ def propose(job: Job) -> None:
     """Set `trial_point` and `promised` from the best point so far."""
     for k in range(job.unknowns):
         point, knee, slope = job.point[k], job.knee[k], job.normal[k * job.width + job.columns]
-        job.position[k] = asinh(point / knee) - math.asinh(job.low[k] / knee)
+        job.position[k] = asinh(point / knee) - job.origin[k]
         job.stretch[k] = sqrt(point * point + knee * knee)
         pressed = ((point <= job.low[k]) & (slope > 0.0)) | ((point >= job.high[k]) & (slope < 0.0))
         job.move[k], job.pinned[k] = 0.0, where(pressed, 1.0, 0.0)
@@ -90,6 +89,6 @@ def propose(job: Job) -> None:
     job.promised = _promise(job)
     for k in range(job.unknowns):
         position, edge = job.position[k] + job.move[k] / job.stretch[k], 1e-12 * job.span[k]
-        moved = job.knee[k] * sinh(position + math.asinh(job.low[k] / job.knee[k]))
+        moved = job.knee[k] * sinh(position + job.origin[k])
         moved = where(position < edge, job.low[k], where(position > job.span[k] - edge, job.high[k], moved))
         job.trial_point[k] = where(moved == moved, min(max(moved, job.low[k]), job.high[k]), job.point[k])

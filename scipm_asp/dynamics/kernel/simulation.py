@@ -2,13 +2,12 @@
 
 import math
 
-from scipm_asp.dynamics.kernel.job import Job, slot
-from scipm_asp.dynamics.kernel.lanes import BLOCK, block, compiled, inlined, some, spread, sqrt
+from scipm_asp.dynamics.kernel.job import slot
+from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread, sqrt
+from scipm_asp.dynamics.kernel.layout import BLOCK, PENDING_ROWS, Job
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE, UNDEFINED
 from scipm_asp.dynamics.kernel.stepping import advance, restart, stop_lanes
 from scipm_asp.dynamics.kernel.tape import chain, load, run, value
-
-PENDING_ROWS = 12
 
 
 @inlined
@@ -103,5 +102,6 @@ def simulate(job: Job) -> None:
                 _pull(job, stop)
             if job.pull or job.jumps or stop == first:
                 restart(job, spread(0.0))
+            job.steps_left += job.income
             advance(job, job.forcing[(stop + 1) * job.forcings] - job.forcing[stop * job.forcings])
         _flush(job, experiment)

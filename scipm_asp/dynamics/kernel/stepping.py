@@ -3,21 +3,8 @@
 import math
 
 from scipm_asp.dynamics.kernel.implicit import allowed_error, implicit_stage, solve
-from scipm_asp.dynamics.kernel.job import Job
-from scipm_asp.dynamics.kernel.lanes import (
-    BLOCK,
-    Doubles,
-    Lanes,
-    Mask,
-    block,
-    compiled,
-    inlined,
-    some,
-    spread,
-    sqrt,
-    where,
-    widen,
-)
+from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread, sqrt, where, widen
+from scipm_asp.dynamics.kernel.layout import BLOCK, Doubles, Job, Lanes, Mask
 from scipm_asp.dynamics.kernel.opcodes import BLEW_UP, FINE, TOO_MANY_STEPS, UNDEFINED
 from scipm_asp.dynamics.kernel.switches import cross_switches, until_switch
 from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, MOST_STAGES, NODES, STAGES

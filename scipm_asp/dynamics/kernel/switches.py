@@ -2,8 +2,8 @@
 
 import math
 
-from scipm_asp.dynamics.kernel.job import Job
-from scipm_asp.dynamics.kernel.lanes import Lanes, Mask, Vectors, compiled, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.layout import Job, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.tape import chain, value
 
 

@@ -1,28 +1,25 @@
 """Running a program's tape, and reading its rows."""
 
 from scipm_asp.dynamics.kernel.functions import TINY, exp, log, power, tanh
-from scipm_asp.dynamics.kernel.job import Job
 from scipm_asp.dynamics.kernel.lanes import (
-    BLOCK,
-    Lanes,
-    Vectors,
     block,
     compiled,
     cos,
+    doubles,
     inlined,
     sin,
     spread,
     sqrt,
+    vector_at,
     where,
     widen,
 )
+from scipm_asp.dynamics.kernel.layout import BLOCK, Job, Lanes, Vectors
 from scipm_asp.dynamics.kernel.opcodes import Op
 
 
-@inlined
+@compiled
 def _operate(op: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    if op == Op.INVERSE:
-        return 1.0 / a
     if op == Op.SAFE_INVERSE:
         return where(abs(a) > TINY, 1.0 / a, 0.0)
     if op == Op.MAGNITUDE:
@@ -54,14 +51,19 @@ def _operate(op: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 @compiled
 def run(job: Job, first: int, last: int) -> None:
-    tape, registers = job.tape, job.registers
+    tape, registers = job.tape, doubles(job.registers)
     for k in range(first, last):
-        op, target = tape[5 * k], tape[5 * k + 1]
-        a, b, c = registers[tape[5 * k + 2]], registers[tape[5 * k + 3]], registers[tape[5 * k + 4]]
-        if op <= Op.MULTIPLY_SUBTRACT:
-            registers[target] = c + a * b * (1.0 - 2.0 * op)
+        op, target = tape[5 * k], vector_at(registers, tape[5 * k + 1])
+        a, b = vector_at(registers, tape[5 * k + 2])[0], vector_at(registers, tape[5 * k + 3])[0]
+        c = vector_at(registers, tape[5 * k + 4])[0]
+        if op == Op.MULTIPLY_ADD:
+            target[0] = c + a * b
+        elif op == Op.MULTIPLY_SUBTRACT:
+            target[0] = c - a * b
+        elif op == Op.INVERSE:
+            target[0] = 1.0 / a
         else:
-            registers[target] = _operate(op, a, b, c)
+            target[0] = _operate(op, a, b, c)
 
 
 @inlined

@@ -1,0 +1,32 @@
+"""Turns the kernel into machine code, written to standard output. `loader` runs this in a process of its own.
+
+Numba would optimise each function again inside each of its callers, so it only translates, and LLVM optimises once.
+"""
+
+import sys
+
+import llvmlite.binding as llvm
+
+from scipm_asp.dynamics.kernel.descent import descend
+from scipm_asp.dynamics.kernel.loader import ENTRY, target_machine
+
+
+def build() -> bytes:
+    descend.compile("void(int64)")
+    module = llvm.parse_assembly(descend.inspect_llvm(descend.signatures[0]))
+    for function in module.functions:
+        if "7descend" in function.name:  # a mangled name gives each part's length first
+            function.name = ENTRY
+        elif not function.is_declaration:
+            function.linkage = "internal"
+            if b"alwaysinline" not in b" ".join(function.attributes):
+                function.add_function_attribute("noinline")
+    machine, tuning = target_machine(), llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(build())
