@@ -26,7 +26,7 @@ class Accuracy(NamedTuple):
 
 
 PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000)
-TIGHT = Accuracy(tolerance=1e-10, floor=1e-12, steps=100_000, resolution=2000)
+TIGHT = Accuracy(tolerance=1e-9, floor=1e-12, steps=100_000, resolution=2000)
 
 
 class Results(NamedTuple):

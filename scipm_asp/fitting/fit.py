@@ -142,9 +142,14 @@ def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
         field = race.fresh(8 * LANES)
     for _ in range(T["hop"] * task.starts // (2 * LANES)):
         field = (field + race.hop((field + held).ranked())).ranked()
-    if field.best < 1.03 * held.best:
+    if field.best < min(1.03 * held.best, 1.3 * task.hopeless):
         field = race.settle(field)
-    return field, race.polish(field[:3]) if field.best < (1 - 1e-4) * held.best else field[:0]
+    if field.best >= (1 - 1e-4) * held.best:
+        return field, field[:0]
+    if field.best > task.hopeless and (judged := race.judge(field.values[:1])):
+        if math.isclose(judged.best, field.best, rel_tol=0.02):
+            return field, judged
+    return field, race.polish(field[:3])
 
 
 def fit(bench: Bench, task: Task) -> Fit:

@@ -31,7 +31,7 @@ class Task(NamedTuple):
     """One attempt at a structure.
 
     It draws `starts` fresh starts, and more from `hints`, which are the values of related structures. `earlier` is
-    the best that the structure has reached so far.
+    the best that the structure has reached so far. A fit whose error stays above `hopeless` is not polished.
     """
 
     structure: Structure
@@ -39,6 +39,7 @@ class Task(NamedTuple):
     starts: int
     hints: tuple[Values, ...] = ()
     earlier: "Fit | None" = None
+    hopeless: float = math.inf
 
 
 class Fit(NamedTuple):

@@ -74,6 +74,7 @@ class Campaign:
         structures: Sequence[Structure],
         starts: int,
         hints: Callable[[Structure], Sequence[Values]],
+        screening: bool = False,
     ) -> list[Fit]:
         """One stage: fit each structure from so many fresh starts and from its hints. Returns what is new or improved."""
         news: list[Fit] = []
@@ -83,8 +84,8 @@ class Campaign:
                 self._take(saved, news)
             else:
                 todo.append(structure)
-        starts = math.ceil(starts * self.settings.effort)
-        tasks = (Task(s, seed, starts, tuple(hints(s)), self.known(s)) for s in todo)
+        starts, hopeless = math.ceil(starts * self.settings.effort), self._hopeless() if screening else math.inf
+        tasks = (Task(s, seed, starts, tuple(hints(s)), self.known(s), hopeless) for s in todo)
         self._report(activity)
         with closing(self.workers.run(tasks, len(todo))) as batches:
             for fits in batches:
@@ -100,6 +101,11 @@ class Campaign:
                     raise Ended("time-limit")
         self.stage += 1
         return news
+
+    def _hopeless(self) -> float:
+        """An error at which a structure would trail the leader by some tens in BIC, and so have no weight."""
+        margin = max(1.05, math.exp(min(30 / self.bench.observations, 5)))
+        return min((fit.error * margin for fit in self.best(1)), default=math.inf)
 
     def _take(self, fit: Fit, news: list[Fit]) -> None:
         before = self.error(fit.structure)

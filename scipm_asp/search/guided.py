@@ -32,7 +32,7 @@ class _Climb:
             if room >= new:
                 room -= new
                 allowed.append(structure)
-        news = campaign.fit(activity, allowed, starts, partial(Relatives(parents).nearest, 2))
+        news = campaign.fit(activity, allowed, starts, partial(Relatives(parents).nearest, 2), screening=True)
         self._scores |= {fit.structure: campaign.score(fit) for fit in news}
         return sorted(news, key=campaign.score)
 

@@ -57,7 +57,7 @@ def _mend_supersets(campaign: Campaign) -> None:
             errors = [(own, part) for part in parts + relatives.inside(structure) if (own := campaign.error(part))]
             if errors and min(errors)[0] < error * (1 - 1e-4):
                 better[structure] = min(errors)[1]
-        campaign.fit("Checking nested models", list(better), 0, partial(_values_of, campaign, better))
+        campaign.fit("Checking nested models", list(better), 0, partial(_values_of, campaign, better), True)
 
 
 def _values_of(campaign: Campaign, sources: dict[Structure, Structure], structure: Structure) -> list[Values]:

@@ -17,7 +17,7 @@ def sweep(campaign: Campaign, structures: Iterable[Structure]) -> str:
     screened, stream, size = campaign.planned > _FEW, iter(structures), _FEW
     while stage := list(islice(stream, size)):
         hints = partial(Relatives(leaders(campaign, 50)).nearest, 2)
-        campaign.fit("Fitting", stage, 8 if screened else T["n"], hints)
+        campaign.fit("Fitting", stage, 8 if screened else T["n"], hints, screening=screened)
         size = min(2 * size, PAGE)
     refine(campaign, screened)
     return "finished"
