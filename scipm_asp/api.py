@@ -118,7 +118,7 @@ class Run(results.Run[Model]):
         *,
         model: int | str = 1,
         experiment: Choice = None,
-        top: int = 20,
+        top: int = 10,
         force: bool = False,
     ) -> Path:
         """Write the HTML report, by default into the run folder, with one model in full and the `top` ones listed."""

@@ -23,7 +23,7 @@ def report(
     out: Annotated[Path | None, typer.Option(help="The page; by default report.html in the run folder.")] = None,
     model: ModelOption = "1",
     experiment: ExperimentOption = None,
-    top: Annotated[int, typer.Option(min=0, help="How many models to list; 0 for all.")] = 20,
+    top: Annotated[int, typer.Option(min=0, help="How many models to list; 0 for all.")] = 10,
     rank: RankOption = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save each figure in this folder.")] = None,
     format: Annotated[str, typer.Option(help="The figures' format: png, svg or pdf.")] = "png",
@@ -40,7 +40,7 @@ def report(
 
 def _times(text: str | None) -> list[float] | str | None:
     """`START:STOP:STEP`, `START:STOP` or a list. Decimals keep 0.1 + 0.2 from being printed as 0.30000000000000004."""
-    from scipm_asp.results.changes import MAX_TIMES, finite
+    from scipm_asp.results.changes import check_count, finite
 
     if text is None or text == "data":
         return text
@@ -50,7 +50,8 @@ def _times(text: str | None) -> list[float] | str | None:
     step = steps[0] if steps else (stop - start) / 200
     if len(steps) > 1 or step <= 0 or stop < start:
         raise InputError(f"--times {text} is not a rising range", mend="Write START:STOP:STEP, such as 0:100:0.5.")
-    return [float(start + k * step) for k in range(min(int((stop - start) / step), MAX_TIMES) + 1)]
+    check_count(count := int((stop - start) / step) + 1)
+    return [float(start + k * step) for k in range(count)]
 
 
 @app.command()

@@ -25,7 +25,8 @@ except ImportError as error:
     raise InputError("exporting SBML needs libSBML, which is the extra 'sbml'", mend=mend) from error
 
 # The words that libSBML reads as constants, and the identifiers that every export uses.
-_RESERVED = ["time", "pi", "avogadro", "exponentiale", "true", "false", "inf", "infinity", "nan", "notanumber", "t", "medium", "next_knot", "real_power"]
+_RESERVED = ["time", "pi", "avogadro", "exponentiale", "true", "false", "inf", "infinity", "nan", "notanumber"]
+_RESERVED += ["t", "medium", "next_knot", "real_power"]
 _FORMULA = Dialect(
     {**PLAIN.forms}
     | {op: Form(f"{op}({{}}, {{}})") for op in ("and", "or", "pow")}
@@ -141,7 +142,7 @@ class _Writer:
             rule.setMath(_math(formula))
 
     def _reactions(self) -> None:
-        """Terms of an instance that differ only in sign are one reaction, from the states that lose to those that gain."""
+        """An instance's terms that differ only in sign are one reaction, from the losing states to the gaining."""
         flows = defaultdict(list)
         for state, terms in self._system.terms.items():
             for term in terms:

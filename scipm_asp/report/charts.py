@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from scipm_asp.data.types import Experiment, Floats
+from scipm_asp.dynamics.system import reads
 from scipm_asp.expressions.algebra import signed_sum
-from scipm_asp.expressions.tree import Expr, symbol
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import COMPARISONS, TIME, Expr, symbol, walk
 from scipm_asp.library.types import Library
 from scipm_asp.report.figures import BLUE, COLOURS, GREY, INK, RED, Axis, Chart, Panel, Series
 from scipm_asp.results.cases import Case, cases, smooth_times, trace, variables
@@ -54,13 +56,21 @@ def _chart(
     return Chart(dict(groups), one_legend)
 
 
+def _switching_times(model: Model) -> list[float]:
+    """The times that conditions compare `t` with, so that a curve does not skip a brief spell between two."""
+    system, values = model.system, model.parameters
+    nodes = walk([*system.formulas.values(), *system.rates.values()])
+    sides = [side for node in nodes if node.op in COMPARISONS and TIME in node.args for side in node.args]
+    return evaluate([side for side in sides if values.keys() >= set(reads(side))], values)
+
+
 class Charts:
     """A model on all its experiments or on one. They are simulated once, for all charts."""
 
     def __init__(self, model: Model, experiment: int | str | None = None) -> None:
         self.model, self.cases = model, cases(model, experiment)
         self._variables, self._yardstick = model.bench.problem.library.variables, model.bench.yardstick
-        self._times = [smooth_times(case.experiment) for case in self.cases]
+        self._times = [smooth_times(case.experiment, _switching_times(model)) for case in self.cases]
         self._quantities: dict[Any, Expr] = {name: symbol(name) for name in variables(model.system)}
         for state, terms in model.system.terms.items():
             for instance in dict.fromkeys(term.instance for term in terms):
@@ -177,7 +187,10 @@ def complexity(run: Run[Any], model: Model) -> Chart:
             Series("rings", f"model {model.rank}", RED, np.array([model.k]), np.array([own])),
         ]
         return Panel(
-            title, Axis("fitted values, k", whole=True), Axis(run.settings.loss, bool(errors.min() > 0)), series
+            title,
+            Axis("fitted values, k", whole=True),
+            Axis(f"{title} ({run.settings.loss})", bool(errors.min() > 0)),
+            series,
         )
 
     panels = [panel("error", np.array([score.error for score in scores]), model.error)]

@@ -12,6 +12,7 @@ from scipm_asp.dynamics.system import reads
 from scipm_asp.report.figures import BLUE, GREEN, GREY, INK, LETTER_WIDTH, PALE, RED, Drawing, Label, Shape, box
 from scipm_asp.results.cases import variables
 from scipm_asp.results.model import Model
+from scipm_asp.results.notation import signed
 from scipm_asp.structure import Instance
 
 MOST_BARS = 40
@@ -46,7 +47,9 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
         if (flow := flows.get((target, instance))) is not None:
             noise = 1e-6 * np.abs(flow[np.isfinite(flow)]).max(initial=0)
             adds, takes = (flow > noise).any(), (flow < -noise).any()
-            found[target] = BOTH if adds == takes else ADDS if adds else TAKES
+            if not adds and not takes:  # it never acts, so its written sign must serve
+                takes = any(signed(t.expression)[0] for t in model.system.terms[target] if t.instance == instance)
+            found[target] = BOTH if adds and takes else TAKES if takes else ADDS
         elif target in model.system.formulas:
             found[target] = SETS
     found = {name: link for name, link in found.items() if name in shown}
@@ -93,15 +96,18 @@ def _entities(model: Model) -> dict[str, dict[str, str]]:
 
 
 def diagram(model: Model, flows: Mapping[tuple[str, Instance], Floats]) -> Drawing:
-    """Entities in the middle, between the processes of one entity and those that join several."""
+    """Entities in the middle, with their own processes to the left and shared ones to the right, as room allows."""
     entities, links = _entities(model), {instance: _links(model, instance, flows) for instance in model.structure}
     sides = [[instance for instance in links if (len(set(instance.entities)) > 1) == joins] for joins in (False, True)]
+    few, many = sorted(sides, key=len)
+    while len(many) > len(few) + 2:
+        few.append(many.pop(0))
     widths = [_width([str(instance) for instance in side]) for side in sides]
     left = _GAP + widths[0] + _SPAN * bool(sides[0])
     right = left + 1.1 * _width([text for rows in entities.values() for text in rows.values()])
     filled = _ROW * sum(map(len, entities.values()))
     height = max(filled + _GAP * (len(entities) + 1), max(map(len, sides)) * (_ROW + _GAP) + _GAP)
-    shapes, labels, levels, top = [], [], {}, 0.0
+    shapes, labels, levels, top = list[Shape](), [], {}, 0.0
     for rows in entities.values():
         top += (height - filled) / (len(entities) + 1)
         shapes += (
@@ -138,7 +144,7 @@ def _with_key(drawing: Drawing, used: set[Link]) -> Drawing:
 def support_bars(support: Mapping[str, float], model: Model) -> Drawing:
     """The best supported instances, with those of the model in colour."""
     shown, own, length = list(support.items())[:MOST_BARS], set(model.processes), 320
-    left, shapes, labels = _width([label for label, _ in shown]), [], []
+    left, shapes, labels = _width([label for label, _ in shown]), list[Shape](), list[Label]()
     for k, (label, weight) in enumerate(shown):
         y = _GAP + _ROW * (k + 0.5)
         shapes += (

@@ -10,6 +10,7 @@ from scipm_asp.results.notation import Notation, Symbol
 SIGNS = {"add": "+", "sub": "−", "mul": "⋅", "lt": "&lt;", "le": "≤", "gt": "&gt;", "ge": "≥", "eq": "=", "ne": "≠"}
 _BRACKETS = "<mrow><mo>(</mo>{}<mo>)</mo></mrow>"
 _WORD = '<mo lspace=".4em" rspace=".4em">{}</mo>'
+_D = '<mo lspace="0" rspace=".15em">d</mo>'
 _CASES = (
     f"<mrow><mo>{{{{</mo><mtable><mtr><mtd>{{1}}</mtd><mtd>{_WORD.format('if')}{{0}}</mtd></mtr>"
     f"<mtr><mtd>{{2}}</mtd><mtd>{_WORD.format('otherwise')}</mtd></mtr></mtable></mrow>"
@@ -40,7 +41,7 @@ MATHML = Notation(
         "sqrt": "<msqrt>{}</msqrt>",
         "abs": "<mrow><mo>|</mo>{}<mo>|</mo></mrow>",
         "if": _CASES,
-        "rate": '<mfrac><mrow><mo lspace="0" rspace=".15em">d</mo>{}</mrow><mrow><mtext>d</mtext><mi>t</mi></mrow></mfrac>',
+        "rate": f"<mfrac><mrow>{_D}{{}}</mrow><mrow>{_D}<mi>t</mi></mrow></mfrac>",
         "initial": _call("{}", "<msub><mi>t</mi><mn>0</mn></msub>"),
     },
     _BRACKETS,

@@ -74,7 +74,7 @@ def _legend(owner: Figure | Axes, artists: Mapping[str, Any], **place: Any) -> N
 
 def _of_panels(panels: Sequence[Panel], one_legend: bool) -> Picture:
     columns = 2 if len(panels) == 4 else min(len(panels), 3 if len(panels) <= 24 else 5)
-    rows, artists = math.ceil(len(panels) / columns), {}
+    rows, artists = math.ceil(len(panels) / columns), dict[str, Any]()
     height = 2.9 + (0 if one_legend else 0.2 * max(len(panel.series) for panel in panels))
     picture = Picture(figsize=(4 * columns + 1, height * rows + 0.4), layout="constrained")
     for k, panel in enumerate(panels):

@@ -38,7 +38,8 @@ class _Scale:
 
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.clip((self._flat(values) - self._low) / (self._high - self._low), -30, 30) * self._length
+            share = (self._flat(values) - self._low) / (self._high - self._low)
+        return np.asarray(np.clip(share, -30, 30) * self._length, float)
 
     def ticks(self) -> list[tuple[float, str]]:
         """Round values, each with its place and its text."""

@@ -54,14 +54,14 @@ def _place(names: list[str], which: str) -> int:
     return place
 
 
-def smooth_times(experiment: Experiment) -> Floats:
-    """The start, the experiment's times and its inputs' times, with enough between them to draw a curve."""
-    knots = np.concatenate([[experiment.start], experiment.time, *(s.time for s in experiment.inputs.values())])
+def smooth_times(experiment: Experiment, more: Sequence[float] = ()) -> Floats:
+    """The experiment's times, its inputs' and any `more`, with enough between them to draw a curve from the start."""
+    knots = np.concatenate([[experiment.start, *more], experiment.time, *(s.time for s in experiment.inputs.values())])
     knots = np.unique(knots[(knots >= experiment.start) & (knots <= experiment.time[-1])])
     gaps = np.diff(knots)
     # Crowded measurements hint at fast change, so every gap gets its share, however short it is.
     pieces = np.ceil(np.maximum(_SMOOTH * gaps / gaps.sum(), _SMOOTH / 2 / max(len(gaps), 1)).round(6))
-    ends = np.concatenate([[0], np.cumsum(pieces)])
+    ends = np.concatenate([[0], np.cumsum(np.maximum(pieces, 1 + np.isin(knots[:-1], more)))])
     return np.interp(np.arange(ends[-1] + 1), ends, knots)
 
 

@@ -86,6 +86,11 @@ def with_levels(experiment: Experiment, levels: Mapping[str, float]) -> Experime
     return replace(experiment, inputs={name: constant.get(name, own) for name, own in experiment.inputs.items()})
 
 
+def check_count(times: int) -> None:
+    if times > MAX_TIMES:
+        raise InputError(f"there are more times than the limit of {MAX_TIMES:,}", mend="Take longer steps.")
+
+
 def chosen_times(experiment: Experiment, times: Any) -> Floats:
     """The times to report: those given, the experiment's own for "data", or for None enough to draw a curve."""
     if times is None or (isinstance(times, str) and times == "data"):
@@ -97,8 +102,7 @@ def chosen_times(experiment: Experiment, times: Any) -> Floats:
     if given.dtype.kind not in "iuf" or given.ndim > 1 or not given.size or not np.isfinite(given).all():
         dates = f" They count days since {experiment.epoch}." if experiment.epoch else ""
         raise InputError("times must be one or more finite numbers, or 'data'", mend=f"Give a list of numbers.{dates}")
-    if given.size > MAX_TIMES:
-        raise InputError(f"there are more times than the limit of {MAX_TIMES:,}", mend="Take longer steps.")
+    check_count(given.size)
     if given.min() < experiment.start:
         cause = f"time {given.min():g} is before '{experiment.name}' starts, at {experiment.start:g}"
         raise InputError(cause, mend="Give later times, or move the initial values with --start.")

@@ -27,18 +27,22 @@ class Symbol(NamedTuple):
 
 def symbols(system: System, library: Library) -> dict[str, Symbol]:
     """For each name in the system, the shortest symbol that could mean nothing else."""
+    names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
+    kinds = Counter((name.rpartition(".")[2], name.partition("(")[0]) for name in names)
+    by_entities = {key for (key, _), count in kinds.items() if count > 1}  # their processes cannot tell them all apart
 
     def options(name: str) -> list[Symbol]:
         owner, _, key = name.rpartition(".")
         if "(" in owner:
             instance = Instance.parse(owner)
-            found = [(key, below) for below in ("", ", ".join(instance.entities), instance.process, owner)]
+            marks = [instance.process, ", ".join(instance.entities)]
+            found = [(key, below) for below in ("", *(marks[::-1] if key in by_entities else marks), owner)]
         else:
             variables = library.entities[owner].variables
             found = [(owner if list(variables) == [key] else key, ""), (key, owner)]
         return [Symbol(GREEK.get(base, base), below) for base, below in found]
 
-    choices = {name: options(name) for name in (*system.states, *system.formulas, *system.inputs, *system.parameters)}
+    choices = {name: options(name) for name in names}
     uses = Counter([Symbol("t"), *(option for own in choices.values() for option in set(own))])
     return {"t": Symbol("t")} | {
         name: next((option for option in own if uses[option] == 1), Symbol(*name.rsplit(".", 1)[::-1]))
@@ -105,7 +109,9 @@ class Typesetter:
 
     def value(self, value: float, digits: int) -> str:
         mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
-        return self.text(_scientific(float(mantissa), int(exponent)) if exponent else number(float(mantissa)))
+        if exponent and not 0 < int(exponent) < 6:
+            return self.text(_scientific(float(mantissa), int(exponent)))
+        return self.text(number(float(f"{mantissa}e{exponent or 0}")))
 
     def equations(self) -> list[tuple[str, list[Part]]]:
         """Each left side and the parts of its right side: the states' rates, then the algebraic quantities."""
@@ -114,11 +120,11 @@ class Typesetter:
         return rates + [(self.names[name], self._factors(formula)) for name, formula in system.formulas.items()]
 
     def _parts(self, terms: tuple[Term, ...]) -> list[Part]:
-        parts = []
+        parts: list[Part] = []
         for term in sorted(terms, key=lambda term: signed(term.expression)[0]):
             minus, size = signed(term.expression)
-            size = size if term.when is None else apply("if", term.when, size, ZERO)
-            parts.append(Part("sub" if minus else "add" if parts else "", self.text(size, "term"), term.instance))
+            text = self.text(size, "term") if term.when is None else self.text(apply("if", term.when, size, ZERO))
+            parts.append(Part("sub" if minus else "add" if parts else "", text, term.instance))
         return parts or [Part("", self.text(ZERO))]
 
     def _factors(self, formula: Expr) -> list[Part]:

@@ -1,0 +1,171 @@
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from runs import DECAY, HOSTILE, PLAIN, awkward_run, decay_data, decay_run
+from typer.testing import CliRunner
+
+from scipm_asp import InputError, Run, parse_library, solve
+from scipm_asp.cli.app import app
+from scipm_asp.export.latex import LATEX
+from scipm_asp.expressions.parse import parse_expression
+from scipm_asp.report import page, svg
+from scipm_asp.report.charts import Charts
+from scipm_asp.report.figures import Axis, Panel, Series
+from scipm_asp.results.notation import Typesetter
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    return awkward_run(tmp_path_factory.mktemp("awkward"))
+
+
+@pytest.fixture(scope="module")
+def decay(tmp_path_factory):
+    return decay_run(tmp_path_factory.mktemp("decay"), holdout=0.25)
+
+
+def test_the_page_is_whole_offline_and_keeps_text_as_text(awkward):
+    shown = Page(awkward.report())
+    ids = {value for name, value in shown.attributes if name == "id"}
+    assert ids >= {"fit", "residuals", "hidden", "contributions", "diagram", "equations", "parameters", "support"}
+    assert all(value[1:] in ids for name, value in shown.attributes if name in ("href", "src"))
+    assert not {"script", "link", "img"} & set(shown.tags)
+    assert f"NO.c, =site {HOSTILE}" in shown.text
+    assert re.search(r"tried 1 of [\d,]+ valid structures", shown.text)
+    for markup in re.findall(r"<math.*?</math>", awkward.report().read_text("utf-8")):
+        for part in ElementTree.fromstring(markup).iter():
+            assert len(part) == 2 or part.tag not in ("mfrac", "msup", "msub")
+
+
+def test_residuals_give_the_error_and_the_test_error(decay):
+    panels, variance = Charts(decay.best).residuals().panels, decay.bench.yardstick.variances[0]
+    for label, error in ("data", decay.best.error), ("held out", decay.best.test_error):
+        residuals = np.concatenate([own.y for panel in panels for own in panel.series if own.label == label])
+        assert np.mean(residuals**2) / variance == pytest.approx(error)
+
+
+def test_contributions_add_up_to_the_change(decay):
+    charts = Charts(decay.best, 2)
+    rates, curve = charts.contributions().panels[0].series, charts.fit().panels[0].series[-1]
+    assert np.gradient(curve.y, curve.x)[1:-1] == pytest.approx(sum(rate.y for rate in rates)[1:-1], rel=1e-3)
+
+
+def test_a_run_without_models_reports_its_failures(tmp_path):
+    library = parse_library(DECAY.replace("-k * X.c", "log(-1 - X.c^2)"))
+    run = solve(library, decay_data(), out=tmp_path, jobs=1)
+    ((reason, count),) = run.failures.items()
+    text = Page(run.report()).text
+    assert f"{count} could not be fitted" in text and reason in text and "decay(tank); feed(tank, pump)" in text
+
+
+def test_many_experiments_are_folded_and_capped(tmp_path, monkeypatch):
+    run = decay_run(tmp_path, [decay_data(5 + k, seed=k) for k in range(30)], only=PLAIN)
+    monkeypatch.setattr(page, "MOST_PANELS", 20)
+    text = Page(run.report()).text
+    assert "(8 more)" in text and "first 20 of 30 panels" in text
+    assert "first 20 of" not in Page(run.report(experiment=30)).text
+
+
+def test_pictures_take_any_text_and_leave_pyplot_alone(awkward, tmp_path):
+    figure = awkward.best.plot("fit", tmp_path / "fit.png", experiment=1)
+    assert figure.axes[0].get_ylabel() == HOSTILE
+    assert figure._repr_png_()[:4] == (tmp_path / "fit.png").read_bytes()[:4] == b"\x89PNG"
+    assert figure.canvas.manager is None
+    with pytest.raises(InputError, match="Did you mean 'residuals'"):
+        awkward.best.plot("residual")
+
+
+def test_every_figure_is_saved(decay, tmp_path):
+    paths = decay.save_figures(tmp_path, "svg", experiment=1)
+    assert [p.stem for p in paths] == [
+        "fit",
+        "residuals",
+        "hidden",
+        "contributions",
+        "diagram",
+        "support",
+        "complexity",
+    ]
+    assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in paths)
+
+
+@pytest.mark.parametrize(
+    "formula, typeset",
+    [
+        ("t - (t - 1)", r"t - \left(t - 1\right)"),
+        ("t * -t", r"t \cdot \left(-t\right)"),
+        ("(-2)^t", r"\left(-2\right)^{t}"),
+        ("(t / 2)^2", r"\left(\frac{t}{2}\right)^{2}"),
+        ("2e-7^t", r"\left(2 \cdot 10^{-7}\right)^{t}"),
+        ("(t^2)^t", r"\left(t^{2}\right)^{t}"),
+        ("-(t + 1) / t", r"-\frac{t + 1}{t}"),
+    ],
+)
+def test_typeset_formulas_keep_their_meaning(decay, formula, typeset):
+    assert Typesetter(decay.best, LATEX).text(parse_expression(formula)) == typeset
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.floats(), min_size=1, max_size=5), st.booleans())
+def test_any_numbers_can_be_drawn(values, log):
+    series = [Series(style, "", "red", np.arange(len(values)) * 1.0, np.array(values)) for style in ("line", "dots")]
+    drawn = svg.panel(Panel("", Axis(""), Axis("", log), series))
+    assert not re.search("nan|inf", drawn)
+    ticks = [text.text for text in ElementTree.fromstring(drawn).iter("text") if text.get("text-anchor") == "end"]
+    assert len(ticks) == len(set(ticks))
+
+
+def test_a_long_curve_is_thinned_but_keeps_its_spike():
+    y = np.where(np.arange(100_000) == 31_415, 1.0, 0.0)
+    drawn = svg.panel(Panel("", Axis(""), Axis(""), [Series("line", "", "red", np.arange(1e5), y)]))
+    heights = re.search(r'd="M([^"]*)" stroke="red"', drawn)[1].split()[1::2]
+    assert len(heights) < 1500 and len(set(heights)) == 2
+
+
+@pytest.fixture
+def solve_arguments(tmp_path):
+    (tmp_path / "library.yaml").write_text(DECAY)
+    np.savetxt(
+        tmp_path / "data.csv", np.column_stack([*decay_data().values()]), "%g", ",", header="t,c,flow", comments=""
+    )
+    return [
+        "solve",
+        str(tmp_path / "library.yaml"),
+        str(tmp_path / "data.csv"),
+        "--jobs=1",
+        f"--out={tmp_path / 'run'}",
+    ]
+
+
+def test_solve_writes_the_report_without_matplotlib(solve_arguments, tmp_path):
+    code = "import sys; sys.modules['matplotlib'] = None; from scipm_asp.cli import main; main()"
+    subprocess.run([sys.executable, "-c", code, *solve_arguments], check=True, capture_output=True)
+    assert "tried all 2 valid structures" in Page(tmp_path / "run" / "report.html").text
+
+
+def test_solve_survives_a_failing_report_and_can_skip_it(solve_arguments, monkeypatch):
+    monkeypatch.setattr(Run, "report", lambda run: 1 / 0)
+    result = CliRunner().invoke(app, solve_arguments)
+    assert result.exit_code == 0 and "Model 1" in result.stdout and "could not be written" in result.stderr
+    assert "could not be written" not in CliRunner().invoke(app, [*solve_arguments, "--no-report"]).stderr
