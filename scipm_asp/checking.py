@@ -157,8 +157,8 @@ def _unused(space: Space) -> Iterator[Slip]:
     read = {name: _read_by(process) for name, process in library.processes.items()}
     filled: dict[str, set[tuple[str, str]]] = {name: set() for name in library.entities}
     for instance in space.instances:
-        for role, entity in zip(library.processes[instance.process].roles, instance.entities, strict=True):
-            filled[entity].add((instance.process, role))
+        for role, filler in zip(library.processes[instance.process].roles, instance.entities, strict=True):
+            filled[filler].add((instance.process, role))
     instantiated = {instance.process for instance in space.instances}
     for name, process in library.processes.items():
         if name not in instantiated:

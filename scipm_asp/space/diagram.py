@@ -6,6 +6,7 @@ guess. Each atom thus becomes a function of the guessed ones, by a fixpoint wher
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from threading import Event
 from typing import NamedTuple
 
 from oxidd.bdd import BDDFunction, BDDManager
@@ -13,6 +14,7 @@ from oxidd.util import DDMemoryError
 
 from scipm_asp.space.graphs import cycles, narrow_order
 from scipm_asp.space.program import Program, Rule, dependencies
+from scipm_asp.space.waiting import interruptibly
 
 MAX_NODES = 3_000_000
 
@@ -49,6 +51,7 @@ class _Compiler:
         self.manager.add_vars(len(order))
         self.true, self.false = self.manager.true(), self.manager.false()
         self.value: dict[int, BDDFunction] = {}
+        self.stopped = Event()
         self.guessed = set(range(1, program.size + 1))
         self.conditions: list[BDDFunction] = []
         self.rules: dict[int, list[Rule]] = {atom: [] for atom in order}
@@ -62,6 +65,8 @@ class _Compiler:
         return self.manager.var(self.level[atom])
 
     def literal(self, literal: int) -> BDDFunction:
+        if self.stopped.is_set():
+            raise KeyboardInterrupt
         if literal > 0:
             return self.value[literal]
         return ~(self.guess(-literal) if -literal in self.guessed else self.value[-literal])
@@ -159,8 +164,9 @@ def compile_layers(program: Program) -> list[Layer] | None:
     order = _order(program)
     if _has_head_cycle(program):
         return None
+    compiler = _Compiler(program, order)
     try:
-        root = _Compiler(program, order).answers()
+        root = interruptibly(compiler.answers, compiler.stopped.set)
     except DDMemoryError:
         return None
     return _layers(root, {atom: level for level, atom in enumerate(order) if atom <= program.size})

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import clingo
@@ -11,7 +12,7 @@ from clingo import ast
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library, Rules
 from scipm_asp.space.facts import PlainTerms, read_item, shown, unnest, write_facts
-from scipm_asp.space.limits import MAX_RULES, check_size, own_asp, too_large
+from scipm_asp.space.limits import MAX_RULES, check_bindings, check_casts, own_asp, too_large
 from scipm_asp.space.program import Program, Rule, renumber, without_unread
 from scipm_asp.space.sources import Sources
 from scipm_asp.space.statements import BROKEN, Breakable, Signature, defined_by, matters, relax, vet_heads, vet_names
@@ -125,7 +126,10 @@ class _Grounder:
     """One grounding, and its atoms as plain values. Any message from clingo is an error: it means a rule was lost."""
 
     def __init__(self, library: Library, encodings: tuple[Rules, ...]) -> None:
-        check_size(library)
+        check_casts(library)
+        check_bindings(
+            library, cache(lambda: _Grounder(replace(library, constraints={}), encodings).names("item_by_item"))
+        )
         self.parsed = _parse(encodings, library.rules)
         if own_asp(library):
             for statement, where in self.parsed.written:
@@ -146,6 +150,9 @@ class _Grounder:
             messages.append(str(error))
         if messages:
             raise _complaint(messages[0], self.parsed)
+        if ("chosen", 1, True) not in self.control.symbolic_atoms.signatures:
+            mend = "The folder replaces all the encodings. To add rules to the bundled ones, use --rules."
+            raise InputError("no encoding derives chosen/1", Location(str(library.encodings)), mend)
         self._check_types(library)
 
     def atoms(self, name: str, arity: int) -> Iterator[tuple[int, list[Any]]]:
@@ -154,8 +161,11 @@ class _Grounder:
             if literal := atom.literal:
                 yield literal, [self.plain[argument] for argument in atom.symbol.arguments]
 
+    def names(self, predicate: str) -> set[str]:
+        return {shown(name) for _, (name,) in self.atoms(predicate, 1)}
+
     def _check_types(self, library: Library) -> None:
-        types = {str(kind) for _, (kind,) in self.atoms("constraint_type", 1)}
+        types = self.names("constraint_type")
         for constraint in library.constraints.values():
             if constraint.type not in types:
                 raise unknown("constraint type", constraint.type, types, constraint.where)
@@ -198,7 +208,7 @@ def ground_groups(library: Library, encodings: tuple[Rules, ...]) -> dict[str, G
     slots: dict[str, dict[Any, list[Any]]] = {name: {} for name in library.constraints}
     for _, (group, slot) in grounder.atoms("takes_part", 2):
         slots[group[0]].setdefault(group, []).append(slot)
-    item = lru_cache(maxsize=None)(read_item)
+    item = cache(read_item)
     found: dict[str, Groups] = {}
     for name, groups in slots.items():
         items = library.constraints[name].items

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.library.types import Constraint, Library
+from scipm_asp.library.types import Library
 
 MAX_CASTS = 100_000
 MAX_BINDINGS = 100_000
@@ -31,32 +31,31 @@ def too_large(library: Library, limit: str) -> InputError:
     )
 
 
-def _qualifier_types(constraint: Constraint, library: Library) -> dict[str, set[str]]:
-    """The entity types of the roles that each qualifier marks."""
-    types: dict[str, set[str]] = {}
-    for item in constraint.items:
-        for argument, allowed in zip(item.arguments, library.processes[item.process].roles.values(), strict=True):
-            if argument.kind == "qualifier":
-                types.setdefault(argument.name, set()).update(allowed)
-    return types
-
-
-def check_size(library: Library) -> None:
-    """Refuse at once, and by name, a process or constraint that would only run into a limit while grounding."""
+def _ways(library: Library, places: Iterable[Iterable[str]]) -> int:
+    """In how many ways entities can be put in some places, each of which takes certain types."""
     entities = Counter(entity.type for entity in library.entities.values())
+    return math.prod(max(1, sum(entities[kind] for kind in types)) for types in places)
 
-    def ways(places: Iterable[Iterable[str]]) -> int:
-        return math.prod(max(1, sum(entities[kind] for kind in types)) for types in places)
 
-    casts = {name: ways(process.roles.values()) for name, process in library.processes.items()}
+def check_casts(library: Library) -> None:
+    """Refuse at once, and by name, a process that would only run into a limit while grounding."""
+    casts = {name: _ways(library, process.roles.values()) for name, process in library.processes.items()}
     if (total := sum(casts.values())) > MAX_CASTS:
         name = max(casts, key=casts.__getitem__)
         cause = f"there are {total:,} ways to fill the processes' roles, past the limit of {MAX_CASTS:,}"
         mend = f"'{name}' has {casts[name]:,}. Give its roles narrower types, or use fewer entities."
         raise InputError(cause, library.processes[name].where, mend)
+
+
+def check_bindings(library: Library, item_by_item: Callable[[], Collection[str]]) -> None:
+    """The same for a constraint. `item_by_item` gives the types whose items' qualifiers do not multiply."""
     for name, constraint in library.constraints.items():
-        types = _qualifier_types(constraint, library)
-        if (bindings := ways(types.values())) > MAX_BINDINGS:
+        types: dict[str, set[str]] = {}
+        for item in constraint.items:
+            for argument, allowed in zip(item.arguments, library.processes[item.process].roles.values(), strict=True):
+                if argument.kind == "qualifier":
+                    types.setdefault(argument.name, set()).update(allowed)
+        if (bindings := _ways(library, types.values())) > MAX_BINDINGS and constraint.type not in item_by_item():
             cause = f"the qualifiers of '{name}' have {bindings:,} bindings, past the limit of {MAX_BINDINGS:,}"
             mend = f"They are {', '.join(types)}. Reuse a qualifier where items should share an entity, or split it."
             raise InputError(cause, constraint.where, mend)

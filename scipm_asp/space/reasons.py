@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scipm_asp.errors import Location
 from scipm_asp.library.types import Library
@@ -100,8 +100,7 @@ class Reasoner:
         verdict, broken = solver.attempt(literals, self.cases)
         if not verdict:
             return None
-        avoidable = any(rule.choice and rule.head[0] > len(literals) for rule in self.grounding.program.rules)
-        for atom in broken if avoidable else ():
+        for atom in broken:
             if atom in broken:
                 intact = [-other for other in self.cases.keys() - broken]
                 verdict, fewer = solver.attempt([*literals, -atom, *sorted(intact)], broken)

@@ -1,18 +1,16 @@
 """Clingo's solver on a ground program. An answer is a mask whose bit k - 1 is set if atom k is true."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 import clingo
 
 from scipm_asp.space.program import Program
+from scipm_asp.space.waiting import interruptibly
 
 _BITS = 30
 _LARGEST_BATCH = 1024
-
-Result = TypeVar("Result")
 
 
 def bits(mask: int) -> list[int]:
@@ -61,24 +59,12 @@ class Solver:
                 sign = clingo.HeuristicType.True_ if literal > 0 else clingo.HeuristicType.False_
                 backend.add_heuristic(abs(literal), sign, 1 + level * 30_000 // program.size, 1, [])
 
-    def _interruptibly(self, work: Callable[[], Result]) -> Result:
-        """Solve in another thread, since this one would not see Ctrl-C until clingo returned."""
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                future = pool.submit(work)
-                while not wait([future], timeout=0.1).done:
-                    pass
-            except BaseException:
-                self._control.interrupt()
-                raise
-        return future.result()
-
     def answers(self) -> Iterator[int]:
         """All answers, as they are asked for."""
         with self._control.solve(yield_=True) as handle:
             masks, size = map(_mask, handle), 1
             while True:
-                batch = self._interruptibly(lambda: list(islice(masks, size)))  # noqa: B023
+                batch: list[int] = interruptibly(partial(list, islice(masks, size)), self._control.interrupt)
                 yield from batch
                 if len(batch) < size:
                     return
@@ -101,4 +87,4 @@ class Solver:
                     return True, [literal for literal in read if model.is_true(literal)]
                 return (False, handle.core()) if handle.get().unsatisfiable else (None, [])
 
-        return self._interruptibly(work)
+        return interruptibly(work, self._control.interrupt)

@@ -19,7 +19,7 @@ _MESSAGE = re.compile(r"<string>:(\d+):(\d+)[-:\d]*: (?:error|info|warning|note)
 
 def read_encodings(folder: Path) -> tuple[Rules, ...]:
     """The .lp files of a folder, by name."""
-    if not (paths := sorted(folder.glob("*.lp"))):
+    if not (paths := sorted(folder.glob("[!.]*.lp"))):
         mend = "Make a folder to edit with: scipm-asp init encodings DIR"
         raise InputError("there are no .lp files in this folder", Location(str(folder)), mend)
     return tuple(Rules(read_text(path, MAX_FILE_BYTES), Location(str(path), 1)) for path in paths)
