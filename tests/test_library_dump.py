@@ -14,7 +14,9 @@ from scipm_asp.resources import LIBRARIES
 SCHEMA = jsonschema.Draft7Validator(library_schema())
 BUNDLED = sorted(LIBRARIES.rglob("*.yaml"))
 
-texts = st.text(st.sampled_from("ab #:'\"\n\t\\é{[,-\x85\u2028"), max_size=8) | st.sampled_from(["null", "NO", "1e3"])
+texts = st.text(st.sampled_from("ab #:'\"\n\t\\é{[,-\x85\xa0\u2028"), max_size=8) | st.sampled_from(
+    ["null", "NO", "1e3"]
+)
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 ranges = st.lists(numbers, min_size=2, max_size=2).map(sorted)
 columns = st.sampled_from(["x", "null", "yes", "NO3 (µM)", "a: b"])
@@ -115,5 +117,7 @@ def test_dumped_constraints_are_ready_to_include():
     library = load_library("table1_2012")
     text = dump_constraints(library.constraints, {"loss_requirement": "Seen in 9 of 10.\nentities: {x: grazer}"})
     assert "  # Seen in 9 of 10.\n" in text
-    assert parse_library(f"include: table1_2012\n{text}") == library
+    again = parse_library(f"include: table1_2012\n{text}")
+    assert (again.constraints, again.entities) == (library.constraints, library.entities)
+    assert {constraint.where.file for constraint in again.constraints.values()} == {"<library>"}
     assert dump_constraints({}) == "constraints: {}\n"

@@ -30,8 +30,8 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def text(self, text: str) -> yaml.Node:
-        other_breaks = any(sign in text for sign in "\x85\u2028\u2029")  # these survive only as escapes
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if other_breaks else "|" * ("\n" in text))
+        escaped = any(sign in text for sign in "\x85\xa0\u2028\u2029")  # these survive only as escapes
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if escaped else "|" * ("\n" in text))
 
     def number(self, value: float) -> yaml.Node:
         whole = value.is_integer() and abs(value) < 1e15
@@ -47,7 +47,8 @@ _Dumper.add_representer(tuple, _Dumper.bracketed)
 
 
 def _yaml(document: Mapping[str, Any]) -> str:
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+    return text.replace("\xa0", r"\_")  # the reader would take a bare no-break space for a plain one
 
 
 def _stated(**fields: Any) -> dict[str, Any]:
