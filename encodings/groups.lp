@@ -10,7 +10,8 @@
 
 % Some types take each item as a constraint of its own. Its bindings are those under which it matches something.
 own_constraint(Constraint, Item) :- constraint(Constraint, Type), item_by_item(Type), item(Constraint, Item).
-takes_part((Constraint, Item, Binding), (Item, Binding)) :- own_constraint(Constraint, Item), matches((Item, Binding), _).
+takes_part((Constraint, Item, Binding), (Item, Binding)) :-
+    own_constraint(Constraint, Item), matches((Item, Binding), _).
 
 % An item without qualifiers takes part even if it matches nothing.
 takes_part((Constraint, Item, ()), (Item, ())) :- own_constraint(Constraint, Item), not has_qualifier(Item, _).
@@ -41,5 +42,6 @@ takes_part((Constraint, all, Binding), (Item, Own)) :-
     in_at_last(Constraint, Binding, Item, Own), not binding_fails(Constraint, Binding).
 
 % What the constraint types need to know of a group.
-group_type((Constraint, Scope, Binding), Type) :- takes_part((Constraint, Scope, Binding), _), constraint(Constraint, Type).
+group_type((Constraint, Scope, Binding), Type) :-
+    takes_part((Constraint, Scope, Binding), _), constraint(Constraint, Type).
 in_group(Group, Instance) :- takes_part(Group, Slot), matches(Slot, Instance).

@@ -36,14 +36,16 @@ stands_for((Process, Entities), (Process, Entities)) :- valid_cast(Process, Enti
 symmetric_place(Process, Role, Before) :-
     symmetric(Process, Role), Before = #count { Other : symmetric(Process, Other), Other < Role }.
 symmetric_rank(Process, Entities, Role, Rank) :-
-    valid_cast(Process, Entities), symmetric(Process, Role), entity_at(Entities, Role, Entity), entity_rank(Entity, Rank).
+    valid_cast(Process, Entities), symmetric(Process, Role),
+    entity_at(Entities, Role, Entity), entity_rank(Entity, Rank).
 sorted_at(Process, Entities, Target, Entity) :-
     symmetric_rank(Process, Entities, Role, Rank), entity_rank(Entity, Rank), symmetric_place(Process, Target, Lower),
     Lower = #count { Other : symmetric_rank(Process, Entities, Other, OtherRank), (OtherRank, Other) < (Rank, Role) }.
 
 % The entities in its other roles stay where they are.
 sorted_at(Process, Entities, Role, Entity) :-
-    valid_cast(Process, Entities), symmetric(Process, _), entity_at(Entities, Role, Entity), not symmetric(Process, Role).
+    valid_cast(Process, Entities), symmetric(Process, _),
+    entity_at(Entities, Role, Entity), not symmetric(Process, Role).
 
 % The sorted list names the one instance that stands for all orders.
 sorted_from(Process, Entities, Roles + 1, ()) :- sorted_at(Process, Entities, Roles, _), process(Process, Roles).

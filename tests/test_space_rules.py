@@ -88,6 +88,16 @@ def test_names_that_are_not_constants_are_strings_and_symmetric_roles_take_any_o
         Space(with_rules(library, ":- uses(meets, NO3, _)."))
 
 
+def test_an_entity_may_be_named_as_a_variable_of_the_encodings(in_process):
+    library = parse_library("{entity_types: {s: {}}, entities: {First: s}, processes: {p: {relates: {A: s}}}}")
+    assert Space(with_rules(library, ':- uses(p, "First").')).count() == 1
+
+
+def test_a_structure_is_blamed_only_for_what_every_answer_breaks(in_process):
+    space = Space(with_rules(web(0, 1), "{ a; b }.\n:- a.\n:- not b.\n:- uses(loss)."))
+    assert space.why_invalid("loss(g1)") == "  extra.lp:4: the rule :- uses(loss)."
+
+
 def diets(structure):
     return [
         {i.entities[1] for i in structure if i.entities[0] == g and i.process != "logistic"} for g in ("fox", "owl")

@@ -96,16 +96,14 @@ class Reasoner:
 
     def breaches(self, literals: Sequence[int]) -> dict[Demand, list[int]] | None:
         """A minimal set of breaches that an answer with these literals must have; None if even all would not do."""
-        solver = Solver(self.grounding.program)
-        verdict, broken = solver.attempt(literals, self.cases)
+        program = self.grounding.program
+        verdict, broken = Solver(program).attempt(literals, self.cases)
         if not verdict:
             return None
-        for atom in broken:
-            if atom in broken:
-                intact = [-other for other in self.cases.keys() - broken]
-                verdict, fewer = solver.attempt([*literals, -atom, *sorted(intact)], broken)
-                broken = fewer if verdict else broken
-        return self._by_demand(broken)
+        while verdict:  # the user's own choice atoms may allow an answer that breaks less
+            least, intact = broken, sorted(-atom for atom in self.cases.keys() - broken)
+            verdict, broken = Solver(program.forbidding([least])).attempt([*literals, *intact], least)
+        return self._by_demand(least)
 
     def implied(self, demand: Demand) -> bool:
         """Whether the other demands leave no answer that breaks this one."""

@@ -89,7 +89,7 @@ def vet_names(statement: AST, where: Location, library: Library) -> None:
     if statement.ast_type == ASTType.Definition:
         if statement.name in {*library.entities, *library.entity_types, *library.processes, *library.constraints}:
             raise InputError(f"#const {statement.name} would replace a name in the library", where, "Rename it.")
-    elif "uses(" in str(statement):
+    elif "uses(" in str(statement) and "uses" not in dict(defined_by(statement)):
         for atom in _find(ASTType.SymbolicAtom, statement):
             for function in _find(ASTType.Function, atom):
                 if function.name == "uses" and function.arguments:
