@@ -59,13 +59,13 @@ class Machine:
         columns, experiments = len(program.columns), len(timeline.first_stop) - 1
         self.unknowns = columns + (experiments - 1) * local
         self._set(states=len(program.states), switches=program.switches, outputs=program.outputs, columns=columns)
-        self._set(setup_end=program.ends[0], rates_end=program.ends[1], outputs_end=program.ends[2])
+        self._set(setup_end=program.ends[0], outputs_start=program.ends[2], outputs_end=program.ends[3])
         self._set(local=local, unknowns=self.unknowns, experiments=experiments, forcings=timeline.forcing.shape[1])
         self._set(jumps=timeline.held)
         found = [program.columns.index(name) if name in program.columns else -1 for name in program.states]
         self.attach(tape=program.tape, rows=program.rows, entries=program.entries, diagonal=program.diagonal)
         self.attach(first_stop=timeline.first_stop, forcing=timeline.forcing, initial_column=np.array(found, np.int32))
-        self.attach(explicit=tableaux.EXPLICIT, implicit=tableaux.IMPLICIT, **arrays)
+        self.attach(light=tableaux.LIGHT, explicit=tableaux.EXPLICIT, implicit=tableaux.IMPLICIT, **arrays)
         self._allocate()
 
     def _set(self, **fields: float) -> None:
@@ -126,6 +126,7 @@ class Machine:
         self.attach(**results._asdict())
         self._set(
             tracked=tracked,
+            rates_end=self._program.ends[2 if tracked else 1],
             width=_width(tracked),
             tolerance=accuracy.tolerance,
             floor=accuracy.floor,

@@ -8,6 +8,7 @@ then each input's level and slope); the columns (the values that are fitted); th
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from scipm_asp.dynamics.kernel.layout import LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.system import System
-from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, neg
+from scipm_asp.expressions.algebra import ONE, ZERO, add, mul
 from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.tree import Expr, symbol, walk
 
@@ -29,10 +30,11 @@ _ELAPSED, _ORIGIN = "<elapsed>", "<origin>"
 class Program:
     """A tape, and where its results are.
 
-    An instruction is an operation, then its target and three operands as offsets in doubles. The tape's sections end at `ends`: what depends on the columns alone, the rates, the outputs. There is a row for
-    each rate, each switch (a quantity whose sign decides a condition), each switch's speed, and each output. A row
-    holds its value's register and three marks into `entries`, which pair a state (from the first mark) or a column
-    (from the second) with the register of the derivative by it.
+    An instruction is an operation, then its target and three operands as offsets in doubles. The tape's sections end
+    at `ends`: what depends on the columns alone; the rates and their Jacobian; their derivatives by the columns; the
+    outputs. There is a row for each rate, each switch (a quantity whose sign decides a condition), each switch's
+    speed, and each output. A row holds its value's register and three marks into `entries`, which pair a state (from
+    the first mark) or a column (from the second) with the register of the derivative by it.
     """
 
     states: tuple[str, ...]
@@ -41,7 +43,7 @@ class Program:
     outputs: int
     reads_time: bool
     tape: Integers
-    ends: tuple[int, int, int]
+    ends: tuple[int, ...]
     rows: Integers
     entries: Integers
     diagonal: Integers
@@ -145,11 +147,14 @@ def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str
     labels = [f"{name} initial" if name in system.terms else name for name in columns]
     writer = _Writer([*states, _ELAPSED, *forcing], labels, formulas)
     numberings = [{name: k for k, name in enumerate(names)} for names in (states, labels)]
-    sections: tuple[Section, Section] = [], []
-    rows: list[int] = []
-    entries: list[int] = []
-    diagonal = [writer.register(neg(moving[k][1].get(state, ZERO)), sections[0]) for k, state in enumerate(states)]
-    for section, results in zip(sections, (moving, shown), strict=True):
+    diagonal = [gradient.get(state, ZERO) for state, (_, gradient) in zip(states, moving, strict=False)]
+    stepping, tracking, observing = Section(), Section(), Section()
+    for value, gradient in moving:
+        for node in value, *(slope for by, slope in gradient.items() if by in system.terms):
+            writer.register(node, stepping)
+    rows, entries = list[int](), list[int]()
+    diagonal_registers = [writer.register(node, stepping) for node in diagonal]
+    for section, results in (tracking, moving), (observing, shown):
         for value, gradient in results:
             rows += writer.register(value, section), len(entries) // 2
             for numbering in numberings:
@@ -158,9 +163,9 @@ def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str
                         entries += numbering[by], writer.register(slope, section)
                 rows.append(len(entries) // 2)
         writer.end_section()
-    setup, stepping, observing = map(len, (writer.setup, *sections))
     # In order of depth, neighbouring instructions do not wait for each other.
-    tape = np.array(writer.setup + sorted(sections[0]) + sections[1], np.int32).reshape(-1, 6)[:, 1:]
+    sections = writer.setup, sorted(stepping), sorted(tracking), observing
+    tape = np.array([instruction[1:] for section in sections for instruction in section], np.int32).reshape(-1, 5)
     return Program(
         states=tuple(states),
         columns=tuple(columns),
@@ -168,9 +173,9 @@ def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str
         outputs=len(outputs),
         reads_time=any("t" in partials(expression) for expression in [*expressions, *switches]),
         tape=tape * np.array([1, *4 * [LANES]], np.int32),
-        ends=(setup, setup + stepping, setup + stepping + observing),
+        ends=tuple(accumulate(map(len, sections))),
         rows=np.array(rows, np.int32),
         entries=np.array(entries, np.int32),
-        diagonal=np.array(diagonal, np.int32),
+        diagonal=np.array(diagonal_registers, np.int32),
         registers=np.array(writer.contents),
     )

@@ -26,9 +26,10 @@ class Job:
     tape: Ints
     rows: Ints
     entries: Ints
-    diagonal: Ints  # the register of each state's decay rate, which is minus the Jacobian's diagonal
+    diagonal: Ints  # the registers of the Jacobian's diagonal
     setup_end: int
-    rates_end: int
+    rates_end: int  # before the derivatives by the columns, if none are tracked
+    outputs_start: int
     outputs_end: int
     states: int
     switches: int
@@ -64,6 +65,7 @@ class Job:
     span: Doubles  # [unknown]: the range on that scale
 
     # Settings.
+    light: Doubles
     explicit: Doubles
     implicit: Doubles
     tolerance: float
@@ -103,7 +105,8 @@ class Job:
     status: Lanes
     step: Lanes
     steps_left: Lanes
-    decay: Lanes
+    decay: Lanes  # the fastest rate at which a state falls back by itself
+    ease: int  # rises while whole intervals are crossed with error to spare
     running_cost: Lanes
 
     # Least squares. A normal matrix has a row for each unknown; the column after the last is the gradient.

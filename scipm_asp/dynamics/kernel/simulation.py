@@ -23,7 +23,7 @@ def _begin(job: Job, experiment: int) -> None:
             row[job.tracked] = job.initial[experiment * job.states + i]
         else:
             row[job.tracked] = job.trial_point[slot(job, experiment, column)]
-    job.step = spread(math.inf)
+    job.step, job.ease = spread(math.inf), 0
 
 
 @compiled
@@ -43,7 +43,7 @@ def _flush(job: Job, experiment: int) -> None:
 @inlined
 def _observe(job: Job, experiment: int, stop: int) -> None:
     load(job, job.current, spread(0.0))
-    run(job, job.rates_end, job.outputs_end)
+    run(job, job.outputs_start, job.outputs_end)
     for output in range(job.outputs):
         at, row = stop * job.outputs + output, job.states + 2 * job.switches + output
         if job.recording:

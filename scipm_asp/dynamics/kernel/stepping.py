@@ -11,6 +11,9 @@ from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, M
 from scipm_asp.dynamics.kernel.tape import chain, load, run, value
 
 _STABLE = 3.0  # the explicit method is stable while step * decay is under about 3.3
+# The light method takes over after a whole interval with error to `_SPARE`, and then may use `_LIGHT_ERROR` of what is
+# allowed, since its many steps add up. After a miss it waits for `_PATIENCE` more such intervals.
+_SPARE, _LIGHT_ERROR, _PATIENCE = 1e-3, 0.2, 6
 _STIFF = 40.0  # decay * time left at which implicit steps, at some four times the cost, become cheaper
 
 
@@ -24,7 +27,7 @@ def _note_point(job: Job, lanes: Mask) -> None:
     """Keep what the next step needs of the point that the tape last saw."""
     decay = spread(0.0)
     for i in range(job.states):
-        decay = max(decay, job.registers[job.diagonal[i]])
+        decay = max(decay, -job.registers[job.diagonal[i]])
     job.decay = where(lanes, decay, job.decay)
     for k in range(2 * job.switches):
         job.sides[k] = where(lanes, value(job, job.states + k), job.sides[k])
@@ -119,13 +122,18 @@ def advance(job: Job, interval: float) -> None:
     while some(active):
         left = interval - elapsed
         stiff = stiff or some(active & (job.decay * job.step > 0.8) & (job.decay * left > _STIFF))
-        method = job.implicit if stiff else job.explicit
+        light = job.ease > 0 and not stiff and not some(active & (job.decay * left > 1.0))
+        method = job.implicit if stiff else job.light if light else job.explicit
         wanted = min(min(job.step, reach), job.longest_step)
         if not stiff:
             wanted = min(wanted, _STABLE / job.decay)
         arrives = left <= 1.05 * wanted
         step = where(arrives, left, min(wanted, 0.5 * left))
         error = _attempt(job, method, elapsed, step, active)
+        if light and some(active & (error > _LIGHT_ERROR)):
+            job.ease = -_PATIENCE
+            continue
+        job.ease = min(job.ease, 0) if some(active & ~(arrives & (error < (1.0 if light else _SPARE)))) else job.ease + 1
         accepted, judged = error <= 1.0, active
         last, switched = (int(method[STAGES]) - 1) * job.states * job.width, False
         if job.switches:

@@ -1,6 +1,6 @@
 """Runge-Kutta methods as data.
 
-In both, the first stage is explicit and the last is the new point, so its slope starts the next step.
+In each, the first stage is explicit and the last is the new point, so its slope starts the next step.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,9 @@ def _pack(rows: Sequence[Sequence[float]], diagonal: float, embedded: Sequence[f
     errors = matrix[stages - 1] - np.pad(embedded, (0, MOST_STAGES - stages))
     return np.concatenate([[stages, diagonal], matrix.sum(axis=1), errors, matrix.ravel()])
 
+
+# Bogacki and Shampine (1989), order 3(2), for data so dense that the stops set the step size.
+LIGHT = _pack([[1 / 2], [0, 3 / 4], [2 / 9, 1 / 3, 4 / 9]], 0.0, [7 / 24, 1 / 4, 1 / 3, 1 / 8])
 
 # Dormand and Prince (1980), order 5(4).
 EXPLICIT = _pack(
