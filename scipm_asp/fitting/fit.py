@@ -94,7 +94,7 @@ class _Race:
 
     def hinted(self, hints: tuple[Values, ...], pull: bool) -> Points:
         """Descend from other structures' values: directly, and after a pull, since new processes shift the cycles."""
-        values = self._starts.hinted(hints, max(3, 3 * LANES // len(hints)))
+        values = self._starts.hinted(hints, max(4, 3 * LANES // len(hints)))
         points = self._screen(values, LANES // 2 if pull else LANES, final=True)
         if pull:
             pulled = self._descend(self._screen(values, LANES, pull=T["hpull"]), T["hits"], pull=T["hpull"])
@@ -140,7 +140,7 @@ def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
         field = (field + race.hinted(task.hints, pull=not task.earlier or T["sp"])).ranked()
     if not field and not held:
         field = race.fresh(8 * LANES)
-    for _ in range(T["hop"] * task.starts // (2 * LANES)):
+    for _ in range(task.starts // (3 * LANES)):
         field = (field + race.hop((field + held).ranked())).ranked()
     if field.best < min(1.03 * held.best, 1.3 * task.hopeless):
         field = race.settle(field)

@@ -44,8 +44,8 @@ class Starts:
     def hinted(self, hints: Sequence[Values], each: int) -> Floats:
         """Several starts for each hint, which keep its values and differ in those that it lacks.
 
-        The first has these as near 0 as they go, which as a rule switches their processes off. The others draw them,
-        or borrow them from a namesake on the same entities in another process.
+        In the first two, these are as near 0 as they go, which as a rule switches off what they govern; in the others
+        they are random. All but the first borrow some from a namesake on the same entities in another process.
         """
         objective = self._objective
         known = np.array([objective.vector(hint) for hint in hints])[:, None]
@@ -53,9 +53,9 @@ class Starts:
         offers = [{_namesake(name): value for name, value in hint.parameters.items()} for hint in hints]
         borrowed = np.array([[offer.get(name, np.nan) for name in wanted] for offer in offers])[:, None]
         fresh = self.random(len(hints) * each, 1.0).reshape(len(hints), each, -1)
-        borrows = self._rng.random(fresh.shape) < np.append([0, 1], np.linspace(0.9, 0.3, each - 2))[:, None]
+        fresh[:, :2] = 0.0
+        borrows = self._rng.random(fresh.shape) < np.append([0, 1], np.linspace(1, 0.3, each - 2))[:, None]
         fresh = np.where(borrows & np.isfinite(borrowed), borrowed, fresh)
-        fresh[:, 0] = 0.0
         starts = self._box.clip(np.where(np.isfinite(known), known, fresh)).reshape(-1, len(wanted))
         return np.array(list({start.tobytes(): start for start in starts}.values()))
 

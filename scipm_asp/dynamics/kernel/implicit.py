@@ -1,7 +1,7 @@
 """One stage of a diagonally implicit Runge-Kutta method, for stiff systems."""
 
-from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread
-from scipm_asp.dynamics.kernel.layout import Job, Lanes, Mask, Vectors
+from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread
+from scipm_asp.dynamics.kernel.layout import BLOCK, Job, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.tape import chain, run, value
 
 _NEWTON_ITERATIONS = 8
@@ -33,20 +33,22 @@ def _factorise(job: Job, stride: Lanes) -> None:
 
 
 @compiled
-def solve(job: Job, x: Vectors, spacing: int) -> None:
-    """Replace x by its solution under the last factors."""
+def solve(job: Job, x: Vectors, width: int) -> None:
+    """Replace each column of x by its solution under the last factors."""
     n, factors = job.states, job.factors
     for i in range(n):
-        total = x[i * spacing]
-        for j in range(i):
-            total -= factors[i * n + j] * x[j * spacing]
-        x[i * spacing] = total
+        for b in range(width // BLOCK):
+            total = block(x, i * width + b * BLOCK)
+            for j in range(i):
+                total -= factors[i * n + j] * block(x, j * width + b * BLOCK)
+            x[i * width + b * BLOCK] = total
     for back in range(n):
         i = n - 1 - back
-        total = x[i * spacing]
-        for j in range(i + 1, n):
-            total -= factors[i * n + j] * x[j * spacing]
-        x[i * spacing] = total * factors[i * n + i]
+        for b in range(width // BLOCK):
+            total = block(x, i * width + b * BLOCK)
+            for j in range(i + 1, n):
+                total -= factors[i * n + j] * block(x, j * width + b * BLOCK)
+            x[i * width + b * BLOCK] = total * factors[i * n + i]
 
 
 @compiled
@@ -63,17 +65,17 @@ def implicit_stage(job: Job, stride: Lanes, slope: Vectors, active: Mask) -> Mas
         run(job, job.setup_end, job.rates_end)
         _factorise(job, stride)
         for i in range(n):
-            change[i] = trial[i * width + tracked] + stride * value(job, i) - guess[i]
-        solve(job, change, 1)
+            change[i * BLOCK] = trial[i * width + tracked] + stride * value(job, i) - guess[i]
+        solve(job, change, BLOCK)
         worst = spread(0.0)
         for i in range(n):
-            guess[i] += change[i]
-            worst += abs(change[i]) / allowed_error(job, i, abs(guess[i]))
+            guess[i] += change[i * BLOCK]
+            worst += abs(change[i * BLOCK]) / allowed_error(job, i, abs(guess[i]))
         if not some(active & (worst > 1.0)):
             break
     chain(job, 0, n, trial, slope)
-    for column in range(tracked):
-        solve(job, slope + column, width)
+    if tracked:
+        solve(job, slope, width)
     for i in range(n):
         slope[i * width + tracked] = (guess[i] - trial[i * width + tracked]) / stride
     for k in range(n * width):

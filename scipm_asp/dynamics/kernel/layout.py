@@ -98,7 +98,7 @@ class Job:
     slopes: Vectors  # [stage, state, width]
     factors: Vectors  # [state, state]: the LU factors of an implicit stage
     guess: Vectors
-    change: Vectors
+    change: Vectors  # [state, BLOCK], of which the first column counts
     sides: Vectors  # each switch's value, then each one's speed, at the last accepted point
     pending: Vectors  # weighted residual rows that wait to join the normal equations
     waiting: int

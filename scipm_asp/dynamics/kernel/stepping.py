@@ -63,13 +63,13 @@ def _error(job: Job, method: Doubles, step: Lanes) -> Lanes:
         total = spread(0.0)
         for stage in range(int(method[STAGES])):
             total += method[ERRORS + stage] * job.slopes[stage * size + i * job.width + job.tracked]
-        job.change[i] = step * total
+        job.change[i * BLOCK] = step * total
     if method[DIAGONAL]:
-        solve(job, job.change, 1)  # Shampine's filter: stiff components damp their own errors
+        solve(job, job.change, BLOCK)  # Shampine's filter: stiff components damp their own errors
     squares = spread(0.0)
     for i in range(n):
         at = i * job.width + job.tracked
-        share = job.change[i] / allowed_error(job, i, max(abs(job.trial[at]), abs(job.current[at])))
+        share = job.change[i * BLOCK] / allowed_error(job, i, max(abs(job.trial[at]), abs(job.current[at])))
         squares += share * share
     return sqrt(squares)
 
