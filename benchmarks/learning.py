@@ -106,7 +106,7 @@ def figure2(options):
             results = (learn(study.library, study.ranking(size, seed), beam=beam) for seed in range(options.repeats))
             yield f"{sum(map(study.recovered, results))}/{options.repeats}"
 
-    table(["Rates", "Beam", *options.sizes], (row(s, b) for s in (Study(7), Study(13)) for b in options.beams))
+    table(["Rates", "Beam", *options.sizes], (row(s, b) for s in map(Study, options.rates) for b in options.beams))
 
 
 def noise(options):
@@ -161,8 +161,9 @@ def main():
     for study in figure1, figure2, noise:
         parsers[study].add_argument("--repeats", type=int, default=10, help="seeds, from 0 up")
     for study in figure2, noise:
-        parsers[study].add_argument("--sizes", type=int, nargs="+", default=[50, 100, 250, 500, 1000])
-    parsers[figure2].add_argument("--beams", type=int, nargs="+", default=[1, 10, 20])
+        parsers[study].add_argument("--sizes", type=int, nargs="+", default=[50, 100, 250, 500])
+    parsers[figure2].add_argument("--beams", type=int, nargs="+", default=[1, 10])
+    parsers[figure2].add_argument("--rates", type=int, nargs="+", default=[7, 13], help="7 or more")
     parsers[table3].add_argument("library", help="17 instances, at most 5 to a structure, and no constraints")
     parsers[table3].add_argument("data", type=Path, help=f"a folder with {', '.join(SERIES)} as CSV files")
     parsers[table3].add_argument("--runs", type=Path, default=Path("table3"), help="where the three runs are kept")

@@ -92,6 +92,15 @@ def test_each_type_is_learned_and_nothing_else(penalty, expected):
     assert wording(learn(LIBRARY, ranking(penalty))) == expected
 
 
+def test_the_order_of_models_already_ruled_out_does_not_count():
+    """A refuge helps the good models and harms the hopeless ones, which also differ by their loss."""
+
+    def penalty(s):
+        return -has(s, "refuge(hare)") if has(s, "growth(hare)") else 9 + has(s, "refuge(hare)") + has(s, "loss(hare)")
+
+    assert wording(learn(LIBRARY, ranking(penalty))) == {"necessary growth(hare)", "necessary refuge"}
+
+
 @pytest.mark.parametrize("failing", [0, 0.95])
 def test_chance_yields_nothing(failing):
     for seed in range(6):

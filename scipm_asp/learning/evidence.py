@@ -1,5 +1,7 @@
 """How well a constraint's verdicts agree with a ranking, among models that the chosen constraints treat alike."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 # The exponents at which Chernoff's bound is tried. Any one gives a valid bound.
@@ -47,7 +49,31 @@ class Comparison:
             factorial = np.vstack([np.zeros(len(_TILTS)), np.cumsum(sinhc, axis=0)])
             chance += factorial[size] - factorial[own] - factorial[size - own]
         lead = np.array([self._merit[row].sum(dtype=float) for row in verdicts])
-        return np.maximum((lead[:, None] * _TILTS - chance).max(axis=1), 0)
+        return np.where(lead > 1e-3, (lead[:, None] * _TILTS - chance).max(axis=1), 0).clip(0)
+
+
+class Gain:
+    """What a verdict adds to the `chosen` ones, judged among the models that they leave.
+
+    Models that are already ruled out matter only as a guide to structures that nobody fitted. So they can add to the
+    evidence in proportion to the `unseen` share of the space, and never take from it.
+    """
+
+    def __init__(self, scores: np.ndarray, runs: np.ndarray, chosen: Iterable[np.ndarray], unseen: float) -> None:
+        strata, self.left = runs, np.ones(len(runs), bool)
+        for verdict in chosen:
+            strata, self.left = np.unique(2 * strata + verdict, return_inverse=True)[1], self.left & verdict
+        self._among_left, self._among_all = Comparison(scores[self.left], runs[self.left]), Comparison(scores, strata)
+        self._unseen = unseen
+
+    def promise(self, verdicts: np.ndarray) -> np.ndarray:
+        direct = self._among_left.promise(verdicts.compress(self.left, axis=1))
+        return np.maximum(direct, self._unseen**0.5 * self._among_all.promise(verdicts)) if self._unseen else direct
+
+    def evidence(self, verdicts: np.ndarray) -> np.ndarray:
+        """It is -inf for a verdict that does not favour the better of the models left."""
+        direct = self._among_left.evidence(verdicts.compress(self.left, axis=1))
+        return np.where(direct > 0, np.maximum(direct, self._unseen * self._among_all.evidence(verdicts)), -np.inf)
 
 
 def auc(scores: np.ndarray, runs: np.ndarray, verdict: np.ndarray) -> float | None:

@@ -48,14 +48,18 @@ class Ranking(NamedTuple):
 
 
 class Pool:
-    """Several rankings end to end. `runs` numbers each model's ranking, as scores compare only within one."""
+    """Several rankings end to end. `runs` numbers each model's ranking, as scores compare only within one.
 
-    def __init__(self, rankings: Sequence[Ranking]) -> None:
+    `unseen` is the share of the space's `size` structures that no ranking holds.
+    """
+
+    def __init__(self, rankings: Sequence[Ranking], size: int) -> None:
         self.rankings = rankings
         self.structures = [structure for ranking in rankings for structure in ranking.structures]
         self.scores = np.concatenate([ranking.scores for ranking in rankings])
         self.runs = np.repeat(np.arange(len(rankings)), [len(ranking.scores) for ranking in rankings])
         self.starts = np.searchsorted(self.runs, range(len(rankings)))
+        self.unseen = 1 - len(set(self.structures)) / size
 
 
 def read_rankings(sources: Source | Iterable[Source], space: Space, rank: str | None) -> Pool:
@@ -67,7 +71,7 @@ def read_rankings(sources: Source | Iterable[Source], space: Space, rank: str | 
                 mend = "Give it once: a repeat would count as new evidence."
                 raise InputError(f"this is the same ranking as {other.name}", Location(ranking.name), mend)
         rankings.append(ranking)
-    return Pool(rankings)
+    return Pool(rankings, space.count())
 
 
 def _listed(sources: Source | Iterable[Source]) -> list[Source]:

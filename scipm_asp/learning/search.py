@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from scipm_asp.learning.evidence import Comparison
+from scipm_asp.learning.evidence import Gain
 from scipm_asp.learning.language import GROWING, TYPES, Language, entities
 from scipm_asp.learning.matching import Matcher, qualifiers
 from scipm_asp.learning.rankings import Pool
@@ -77,7 +77,7 @@ class Search:
             others = [other for other in chosen if other is not node]
             (parts,) = self._match([self._language.parts(node.constraint)])
             split = self._prune(list(dict.fromkeys(others + parts)), 0)
-            if self._admits(self._given(split)[1][None])[0] and self._total(split) > self._total(chosen):
+            if self._admits(self._gain(split).left[None])[0] and self._total(split) > self._total(chosen):
                 chosen = split
         return chosen
 
@@ -94,23 +94,14 @@ class Search:
             chosen = rests[int(np.argmin(margins))]
         return chosen
 
-    def _given(self, others: Sequence[_Node]) -> tuple[Comparison, np.ndarray]:
-        """The comparison within the strata that `others` make, and the models that they all keep."""
-        strata, left = self._pool.runs, np.ones(len(self._pool.runs), bool)
-        for node in others:
-            verdict = self._matcher.unpack(node.bits)
-            strata, left = np.unique(2 * strata + verdict, return_inverse=True)[1], left & verdict
-        return Comparison(self._pool.scores, strata), left
+    def _gain(self, others: Sequence[_Node]) -> Gain:
+        chosen = (self._matcher.unpack(node.bits) for node in others)
+        return Gain(self._pool.scores, self._pool.runs, chosen, self._pool.unseen)
 
     def _margins(self, nodes: Sequence[_Node], others: Sequence[_Node]) -> np.ndarray:
-        """Evidence less cost, given `others`. It is -inf for a candidate that does no good to the models they keep."""
-        comparison, left = self._given(others)
-        among_left = Comparison(self._pool.scores[left], self._pool.runs[left])
-        margins = [
-            np.where(among_left.promise(rows[:, left]) > 1e-3, comparison.evidence(rows), -np.inf)
-            for rows in self._unpacked([node.bits for node in nodes])
-        ]
-        return np.concatenate(margins) - [node.cost for node in nodes]
+        """Evidence less cost, given `others`."""
+        evidence = map(self._gain(others).evidence, self._unpacked([node.bits for node in nodes]))
+        return np.concatenate([*evidence]) - [node.cost for node in nodes]
 
     def _best(self, others: Sequence[_Node]) -> tuple[_Node | None, float]:
         """The candidate with the widest margin given `others`, and that margin."""
@@ -123,13 +114,13 @@ class Search:
 
     def _finalists(self, others: Sequence[_Node]) -> list[_Node]:
         """The beams once they stagnate. Each type and pattern of qualifiers has one, so none crowds out another."""
-        comparison, left = self._given(others)
+        gain = self._gain(others)
         promise: dict[_Node, float] = {}
         beams: dict[object, list[_Node]] = defaultdict(list)
         fresh, seen = self._roots, set(self._roots)
         while fresh:
             values = (
-                np.where(self._admits(rows & left), comparison.promise(rows), -np.inf)
+                np.where(self._admits(rows & gain.left), gain.promise(rows), -np.inf)
                 for rows in self._unpacked([node.bits for node in fresh])
             )
             for node, value in zip(fresh, np.concatenate([*values]).round(3).tolist(), strict=True):
