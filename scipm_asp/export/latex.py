@@ -9,7 +9,7 @@ from scipm_asp.results.model import Model
 from scipm_asp.results.notation import Notation, Part, Symbol, Typesetter, estimate_rows, has_roots
 from scipm_asp.results.tables import figure
 
-_LINE = 52  # about how many characters of mathematics fit on a line
+_LINE = 70  # about how many characters of mathematics fit on a line
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"}
@@ -77,7 +77,7 @@ def _table(model: Model, typesetter: Typesetter) -> list[str]:
         interval = " to ".join(f"${end}$" for end in row.interval) + (f" ({row.note})" if row.note else "")
         rows.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _text(row.owner)])
     header, *body = (" & ".join(cells) + r" \\" for cells in rows)
-    start = [r"{\small", r"\begin{longtable}{lrlll}", r"\hline", header, r"\hline", r"\endhead"]
+    start = [r"{\small", r"\begin{longtable}{lrlll}", r"\hline", header, r"\hline"]
     return [*start, *body, r"\hline", r"\end{longtable}}"] if body else []
 
 

@@ -115,7 +115,7 @@ def draw(figure: Chart | Drawing, path: str | Path | None = None, force: bool = 
         picture = _of_panels(figure.panels, figure.one_legend)
     elif figure.panels:
         cause = f"the picture would have {len(figure.panels):,} panels, and the limit is {MOST_PANELS}"
-        raise InputError(cause, mend="Choose one experiment, or save pages with `report --figures`.")
+        raise InputError(cause, mend="Choose one experiment.")
     else:
         raise InputError("the model has nothing to show in this figure")
     if path is not None:

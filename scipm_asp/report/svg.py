@@ -39,7 +39,7 @@ class _Scale:
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             share = (self._flat(values) - self._low) / (self._high - self._low)
-        return np.asarray(np.clip(share, -30, 30) * self._length, float)
+        return (np.clip(share, -30, 30) * self._length).astype(np.float64)
 
     def ticks(self) -> list[tuple[float, str]]:
         """Round values, each with its place and its text."""
