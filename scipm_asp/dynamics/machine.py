@@ -132,7 +132,8 @@ class Machine:
             tolerance=accuracy.tolerance,
             floor=accuracy.floor,
             ceiling=accuracy.ceiling,
-            budget=accuracy.steps * (len(timeline.first_stop) - 1) + (0 if accuracy.rationed else later * len(timeline.forcing)),
+            budget=accuracy.steps * (len(timeline.first_stop) - 1)
+            + (0 if accuracy.rationed else later * len(timeline.forcing)),
             income=later if accuracy.rationed else 0,
             longest_step=timeline.duration / accuracy.resolution if self._program.reads_time else math.inf,
             iterations=iterations if tracked else 0,

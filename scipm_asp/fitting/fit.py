@@ -19,15 +19,15 @@ from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.objective import Objective, objective_of
 from scipm_asp.fitting.points import Points
-from scipm_asp.fitting.starts import Starts, T
+from scipm_asp.fitting.starts import Starts
 from scipm_asp.fitting.types import Fit, Task, Values
-import time, sys
-PROF = Counter()
 
 _GLANCE = Accuracy(tolerance=2e-2, floor=1e-2, steps=25, ceiling=1e12, rationed=True)
-_ROUGH = Accuracy(tolerance=T["tol"], floor=1e-3, steps=600, ceiling=1e12)
+_ROUGH = Accuracy(tolerance=1e-3, floor=1e-3, steps=600, ceiling=1e12)
 _POLISH = Accuracy(tolerance=2e-6, floor=1e-6, steps=5000, ceiling=1e15, resolution=400)
-_PULLS = tuple(zip(T["pulls"], T["its"]))  # the share of the way to the data, and the iterations spent on it
+_PULLS = (1.0, 10), (0.4, 4), (0.15, 5), (0.05, 5)  # the share of the way to the data, and the iterations spent on it
+_HINT_PULL = 0.3
+_FREE_ITERATIONS = 10
 _AGREE = 1.01  # starts agree if their errors are within this factor
 _UNSTABLE = "unstable: the error changes with the integrator's tolerance"
 
@@ -43,9 +43,7 @@ class _Race:
         self.started = 0
 
     def _run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
-        t = time.process_time()
         results = self._machine.run(points.values, accuracy, reweight=final and self._own_noise, **options)
-        f = sys._getframe(1); PROF[(f.f_back if f.f_code.co_name[0] == "_" else f).f_code.co_name + (f.f_code.co_name[:2] if f.f_code.co_name[0] == "_" else "")] += time.process_time() - t
         self._outcome = results.outcome
         self.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
         return Points(results.values, self._objective.errors(results.squares, final), points.roots).ranked()
@@ -63,9 +61,8 @@ class _Race:
         return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))
 
     def _descend(self, points: Points, iterations: int, final: bool = False, pull: float = 0.0) -> Points:
-        settled = T["settle"] * (3 if pull else 1)
-        accuracy = self._accuracy._replace(tolerance=T["ptol"]) if pull > 0.1 else self._accuracy
-        return self._run(points, accuracy, final, iterations=iterations, pull=pull, settled=settled, damping=T["damp"])
+        settled = 1e-2 if pull else 3e-3
+        return self._run(points, self._accuracy, final, iterations=iterations, pull=pull, settled=settled, damping=3.0)
 
     def _varied(self, points: Points, count: int) -> Points:
         """The points, made up to a number with small variations on the best two."""
@@ -74,7 +71,7 @@ class _Race:
 
     def pulled(self, count: int) -> Points:
         """Descend while the simulation is pulled to the data ever more weakly. Each stage's leaders are kept."""
-        points = self._screen(self._starts.random(T["over"] * count, T["pat"]), count, pull=_PULLS[0][0])
+        points = self._screen(self._starts.random(4 * count, at_data=0.5), count, pull=_PULLS[0][0])
         released = points[:0]
         for pull, iterations in _PULLS:
             points = self._descend(points, iterations, pull=pull).distinct(self._objective.box)
@@ -84,31 +81,31 @@ class _Race:
 
     def plain(self, count: int) -> Points:
         """Descend freely, which does better for structures that cannot follow the data."""
-        points = self._screen(self._starts.random(T["overf"] * count, T["near"]), count)
-        return self._descend(points, T["race"])[: count // 2]
+        points = self._screen(self._starts.random(2 * count, at_data=0.3), count)
+        return self._descend(points, 7)[: count // 2]
 
     def fresh(self, count: int) -> Points:
         count = max(count, LANES)
-        points = self._descend(self.pulled(count // 2) + self.plain(int(T["nf"] * count)), T["free"])
-        return self._descend(points[: max(LANES, count // 4)], T["free"], final=True) if self._own_noise else points
+        points = self._descend(self.pulled(count // 2) + self.plain(count), _FREE_ITERATIONS)
+        return (
+            self._descend(points[: max(LANES, count // 4)], _FREE_ITERATIONS, final=True) if self._own_noise else points
+        )
 
-    def hinted(self, hints: tuple[Values, ...], pull: bool) -> Points:
+    def hinted(self, hints: tuple[Values, ...]) -> Points:
         """Descend from other structures' values: directly, and after a pull, since new processes shift the cycles."""
         values = self._starts.hinted(hints, max(4, 3 * LANES // len(hints)))
-        points = self._screen(values, LANES // 2 if pull else LANES, final=True)
-        if pull:
-            pulled = self._descend(self._screen(values, LANES, pull=T["hpull"]), T["hits"], pull=T["hpull"])
-            points += pulled[: LANES - len(points)]
-        return self._descend(points, T["free"], final=True)
+        direct = self._screen(values, LANES // 2, final=True)
+        pulled = self._descend(self._screen(values, LANES, pull=_HINT_PULL), 5, pull=_HINT_PULL)
+        return self._descend(direct + pulled[: LANES - len(direct)], _FREE_ITERATIONS, final=True)
 
     def hop(self, points: Points) -> Points:
         """Descend from near the best two points, and from further off."""
         far = self._screen(self._starts.shaken(points[:2].cycled(2 * LANES).values), LANES // 2)
-        return self._descend(self._varied(points[:2], LANES - len(far)) + far, T["hopits"], final=True)
+        return self._descend(self._varied(points[:2], LANES - len(far)) + far, _FREE_ITERATIONS, final=True)
 
     def settle(self, points: Points) -> Points:
         leaders = points.within(1.3).distinct(self._objective.box)[:LANES]
-        return self._run(leaders, self._accuracy, True, iterations=T["more"], settled=T["settle"] / 5, damping=0.3)
+        return self._run(leaders, self._accuracy, True, iterations=25, settled=6e-4, damping=0.3)
 
     def polish(self, points: Points) -> Points:
         """The best point whose error holds at tight tolerance. Where it does not, the integration was too loose."""
@@ -137,7 +134,7 @@ def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
     """Where the starts ended, and the best of them if it beats what is held."""
     field = race.fresh(task.starts) if task.starts else held[:0]
     if task.hints:
-        field = (field + race.hinted(task.hints, pull=not task.earlier or T["sp"])).ranked()
+        field = (field + race.hinted(task.hints)).ranked()
     if not field and not held:
         field = race.fresh(8 * LANES)
     for _ in range(task.starts // (3 * LANES)):
@@ -165,5 +162,7 @@ def fit(bench: Bench, task: Task) -> Fit:
     if winner.best < earlier.error:
         values = objective.values(winner.values[0])
         test_error = held_out_error(bench, objective.system, values)
-        return result._replace(error=error, values=values, test_error=test_error, failure=None, agreeing=max(agreeing, 1))
+        return result._replace(
+            error=error, values=values, test_error=test_error, failure=None, agreeing=max(agreeing, 1)
+        )
     return result if earlier.values else result._replace(failure=max(race.failures, key=race.failures.__getitem__))

@@ -44,7 +44,9 @@ class Objective:
         self._arrays = {"low": box.low, "high": box.high, "knee": box.knee, "origin": box.origin, "span": box.span}
         self._arrays |= bench.arrays | bench.state_arrays(self._program.states)
         # For unknowns that are measured states' initial values, the first measurement. NaN for the others.
-        self.first_measured = np.array([bench.first[n][e or 0] if n in bench.first else np.nan for e, n in self.unknowns])
+        self.first_measured = np.array(
+            [bench.first[n][e or 0] if n in bench.first else np.nan for e, n in self.unknowns]
+        )
         # An error so small that it is lost in the integrator's own.
         self.negligible = float(self.errors(1e-12 * bench.counts * bench.yardstick.magnitudes**2, own_noise=False))
 

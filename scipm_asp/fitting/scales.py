@@ -17,7 +17,8 @@ class Box:
 
     def __init__(self, low: Floats, high: Floats, knee: Floats) -> None:
         self.low, self.high = low, high
-        self.knee = np.maximum(knee, np.maximum(low, -high))
+        gap = np.maximum(low, -high)  # a range that keeps clear of 0 is searched on a log scale throughout
+        self.knee = np.where(gap > 0, np.maximum(gap, 1e-12 * knee), knee)
         self.origin = np.arcsinh(low / self.knee)
         self.span = np.arcsinh(high / self.knee) - self.origin
 
@@ -36,6 +37,7 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
 
     A rate constant of 1e-13 can be large where states are 1e10, so the range alone cannot tell. Each parameter is
     lowered a decade at a time, with the states at their typical `levels`, until no rate differs from its value at 0.
+    A divisor is lowered until the rate is absurdly high.
     """
     names = list(system.parameters)
     if not names:
@@ -50,7 +52,9 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     with np.errstate(all="ignore"):
         for state, rate in zip(system.states, evaluate(system.rates.values(), values, system.formulas), strict=True):
             if np.ndim(rate):
-                matters |= np.abs(rate - rate[:, -1:]) > 0.3 * levels[state] / duration + 0.03 * np.abs(rate[:, -1:])
+                at_zero, noticeable = rate[:, -1:], levels[state] / duration
+                matters |= np.abs(rate - at_zero) > 0.3 * noticeable + 0.03 * np.abs(at_zero)
+                matters |= np.isinf(at_zero) & (np.abs(rate) < 1e3 * noticeable)
     first_quiet = np.argmin(matters, axis=1)
     shares = np.where(first_quiet < len(_PROBES) - 1, _PROBES[first_quiet], _USUAL_KNEE)
     return dict(zip(names, (shares * np.abs(far)).tolist(), strict=True))

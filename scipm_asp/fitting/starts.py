@@ -8,10 +8,6 @@ from scipm_asp.data.types import Floats
 from scipm_asp.fitting.objective import Objective
 from scipm_asp.fitting.types import Values
 
-import os
-T = dict(pulls=(1.0, 0.4, 0.15, 0.05), its=(10, 4, 5, 5), over=4, overf=4, nf=1.0, race=5, free=10, more=25, hop=1, hopits=8, tol=1e-3, ptol=1e-3, hpull=0.3, hits=5, n=16, nh=8, rounds=3, gate=1.1, top=2, topn=32, pat=0.5, near=0.3, settle=3e-3, damp=3.0, sp=1)
-T.update(eval(os.environ.get("TUNE", "{}")))
-
 # The shares of random values that are drawn on the linear scale, and put at the top of their range, where optima
 # often are. The rest are drawn on the search scale.
 _LINEAR, _AT_TOP = 0.25, 0.2

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import partial
 
 from scipm_asp.fitting.types import Fit, Values
-from scipm_asp.fitting.starts import T
 from scipm_asp.search.campaign import Campaign
 from scipm_asp.structure import Structure
 
 PAGE = 2048  # structures in one stage
 _SHARING_ROUNDS = 3
-_CONTENDERS = 3
+_HINTS = 8
+_WORTH_SHARING = 1.1  # a structure starts from those whose error is at most this multiple of its own
 
 
 class Relatives:
@@ -41,9 +41,12 @@ def leaders(campaign: Campaign, count: int) -> list[Fit]:
 def _share(campaign: Campaign, count: int) -> None:
     """Restart the leaders from each other's values, for as long as that brings news."""
     news = leaders(campaign, count)
-    for _ in range(T["rounds"]):
+    for _ in range(_SHARING_ROUNDS):
         relatives = Relatives(news)
-        offers = {f.structure: relatives.nearest(T["nh"], f.structure, T["gate"] * f.error) for f in leaders(campaign, count)}
+        offers = {
+            f.structure: relatives.nearest(_HINTS, f.structure, _WORTH_SHARING * f.error)
+            for f in leaders(campaign, count)
+        }
         news = campaign.fit("Sharing values", [s for s, hints in offers.items() if hints], 0, offers.__getitem__)
 
 
@@ -67,12 +70,8 @@ def _values_of(campaign: Campaign, sources: dict[Structure, Structure], structur
 
 def refine(campaign: Campaign, screened: bool) -> None:
     """Give ever fewer leaders ever more starts, then let the best values spread."""
-    if screened:
-        for count, starts in (min(campaign.tried // 20, 500), 16), (40, 64):
-            fits = leaders(campaign, count)
-            campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, 8))
-    else:
-        fits = leaders(campaign, T["top"])
-        campaign.fit("Refining", [fit.structure for fit in fits], T["topn"], partial(Relatives(fits).nearest, 8))
+    for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((2, 32),):
+        fits = leaders(campaign, count)
+        campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, _HINTS))
     _share(campaign, 60)
     _mend_supersets(campaign)

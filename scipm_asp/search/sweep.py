@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 
-from scipm_asp.fitting.starts import T
 from scipm_asp.search.campaign import Campaign
 from scipm_asp.search.refining import PAGE, Relatives, leaders, refine
 from scipm_asp.structure import Structure
@@ -17,7 +16,7 @@ def sweep(campaign: Campaign, structures: Iterable[Structure]) -> str:
     screened, stream, size = campaign.planned > _FEW, iter(structures), _FEW
     while stage := list(islice(stream, size)):
         hints = partial(Relatives(leaders(campaign, 50)).nearest, 2)
-        campaign.fit("Fitting", stage, 8 if screened else T["n"], hints, screening=screened)
+        campaign.fit("Fitting", stage, 8 if screened else 16, hints, screening=screened)
         size = min(2 * size, PAGE)
     refine(campaign, screened)
     return "finished"

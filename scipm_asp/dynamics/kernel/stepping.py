@@ -133,7 +133,9 @@ def advance(job: Job, interval: float) -> None:
         if light and some(active & (error > _LIGHT_ERROR)):
             job.ease = -_PATIENCE
             continue
-        job.ease = min(job.ease, 0) if some(active & ~(arrives & (error < (1.0 if light else _SPARE)))) else job.ease + 1
+        job.ease = (
+            min(job.ease, 0) if some(active & ~(arrives & (error < (1.0 if light else _SPARE)))) else job.ease + 1
+        )
         accepted, judged = error <= 1.0, active
         last, switched = (int(method[STAGES]) - 1) * job.states * job.width, False
         if job.switches:
