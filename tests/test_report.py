@@ -58,6 +58,12 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(awkward):
             assert len(part) == 2 or part.tag not in ("mfrac", "msup", "msub")
 
 
+def test_a_brief_spell_is_drawn(awkward):
+    charts = Charts(awkward.best, 1)
+    (kick,) = (own for panel in charts.contributions().panels for own in panel.series if "kick" in own.label)
+    assert not charts.failures and kick.y.max() == 100
+
+
 def test_residuals_give_the_error_and_the_test_error(decay):
     panels, variance = Charts(decay.best).residuals().panels, decay.bench.yardstick.variances[0]
     for label, error in ("data", decay.best.error), ("held out", decay.best.test_error):

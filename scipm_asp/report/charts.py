@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,12 +57,13 @@ def _chart(
     return Chart(dict(groups), one_legend)
 
 
-def _switching_times(model: Model) -> list[float]:
-    """The times that conditions compare `t` with, so that a curve does not skip a brief spell between two."""
+def _spell_times(model: Model) -> list[float]:
+    """Times between those that conditions compare `t` with, so that a curve does not skip a brief spell."""
     system, values = model.system, model.parameters
     nodes = walk([*system.formulas.values(), *system.rates.values()])
     sides = [side for node in nodes if node.op in COMPARISONS and TIME in node.args for side in node.args]
-    return evaluate([side for side in sides if values.keys() >= set(reads(side))], values)
+    edges = np.unique(evaluate([side for side in sides if values.keys() >= set(reads(side))], values))
+    return [early + share * (late - early) for early, late in pairwise(edges) for share in (0.05, 0.95)]
 
 
 class Charts:
@@ -70,7 +72,7 @@ class Charts:
     def __init__(self, model: Model, experiment: int | str | None = None) -> None:
         self.model, self.cases = model, cases(model, experiment)
         self._variables, self._yardstick = model.bench.problem.library.variables, model.bench.yardstick
-        self._times = [smooth_times(case.experiment, _switching_times(model)) for case in self.cases]
+        self._times = [smooth_times(case.experiment, _spell_times(model)) for case in self.cases]
         self._quantities: dict[Any, Expr] = {name: symbol(name) for name in variables(model.system)}
         for state, terms in model.system.terms.items():
             for instance in dict.fromkeys(term.instance for term in terms):

@@ -39,7 +39,7 @@ class _Scale:
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             share = (self._flat(values) - self._low) / (self._high - self._low)
-        return (np.clip(share, -30, 30) * self._length).astype(np.float64)
+        return np.clip(share, -30, 30) * self._length
 
     def ticks(self) -> list[tuple[float, str]]:
         """Round values, each with its place and its text."""
@@ -59,7 +59,7 @@ class _Scale:
 def _round_values(low: float, high: float, whole: bool) -> Floats:
     power = 10.0 ** math.floor(math.log10((high - low) / 6))
     step = max(next(power * m for m in (1, 2, 5, 10, 20) if (high - low) / (power * m) <= 6), whole)
-    return np.arange(math.ceil(low / step), math.floor(high / step) + 1) * float(step)
+    return np.arange(math.ceil(low / step), math.floor(high / step) + 1, dtype=np.float64) * step
 
 
 def _tick_text(value: float) -> str:

@@ -61,7 +61,7 @@ def smooth_times(experiment: Experiment, more: Sequence[float] = ()) -> Floats:
     gaps = np.diff(knots)
     # Crowded measurements hint at fast change, so every gap gets its share, however short it is.
     pieces = np.ceil(np.maximum(_SMOOTH * gaps / gaps.sum(), _SMOOTH / 2 / max(len(gaps), 1)).round(6))
-    ends = np.concatenate([[0], np.cumsum(np.maximum(pieces, 1 + np.isin(knots[:-1], more)))])
+    ends = np.concatenate([[0], np.cumsum(np.maximum(pieces, 1))])
     return np.interp(np.arange(ends[-1] + 1), ends, knots)
 
 
