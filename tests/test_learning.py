@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
+from scipm_asp import solve
 from scipm_asp.cli import app
 from scipm_asp.errors import InputError
 from scipm_asp.learning import evaluate, learn
@@ -177,6 +178,26 @@ def test_a_run_is_ranked_as_asked_and_a_guided_one_is_flagged(caplog):
     assert "biased sample" in caplog.text
 
 
+def test_scores_may_be_a_mapping_from_labels():
+    assert wording(learn(LIBRARY, {str(s): score for s, score in NEEDS_GROWTH})) == {"necessary growth(hare)"}
+
+
+def test_a_run_folder_gives_what_its_scores_give(tmp_path):
+    text = """
+    entity_types: {pool: {variables: [c]}}
+    processes:
+      decay: {relates: {X: pool}, parameters: {k: [0, 2]}, equations: ["d[X.c] = -k * X.c"]}
+      inflow: {relates: {X: pool}, parameters: {k: [0, 2]}, equations: ["d[X.c] = k"]}
+    entities: {x: pool}
+    """
+    library, data = parse_library(text), tmp_path / "data.csv"
+    data.write_text("time,x\n" + "".join(f"{t},{math.exp(-t / 3):.2f}\n" for t in range(9)))
+    run = solve(library, data, out=tmp_path / "run", jobs=1)
+    given = parse_library(text + "constraints: {c: {type: necessary, processes: decay}}").constraints
+    for source in run, tmp_path / "run", run.scores():
+        assert evaluate(library, given, source).fits["c"] == (1, 2)
+
+
 def test_recall_splits_ties_and_leaves_out_failures():
     given = parse_library(TEXT + "constraints: {c: {type: necessary, processes: refuge}}").constraints
     kept, lost = ([s for s in STRUCTURES if has(s, "refuge(hare)") == wanted] for wanted in (True, False))
@@ -206,6 +227,8 @@ def test_the_output_can_be_included_and_evaluated(folder):
     assert list(Space(load_library("both.yaml"))) == [s for s in STRUCTURES if has(s, "growth(hare)")]
     assert command("scores.csv", "--evaluate", "learned.yaml") == output
     assert command("scores.csv", "--evaluate", "both.yaml") == output
+    with pytest.raises(InputError, match="has these constraints already"):
+        evaluate("both.yaml", "learned.yaml", "scores.csv")
 
 
 def test_a_table_as_a_spreadsheet_saves_it(folder):

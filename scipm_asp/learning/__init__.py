@@ -12,7 +12,7 @@ from scipm_asp.learning.matching import Matcher
 from scipm_asp.learning.rankings import Source, read_rankings
 from scipm_asp.learning.result import Assessment, assess
 from scipm_asp.learning.search import Search
-from scipm_asp.library import dump_library, parse_library
+from scipm_asp.library import dump_library, load_library, parse_library
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.space import Space
 
@@ -20,7 +20,7 @@ __all__ = ["Assessment", "evaluate", "learn"]
 
 
 def learn(
-    library: Library,
+    library: Library | str | Path,
     rankings: Source | Iterable[Source],
     *,
     rank: str | None = None,
@@ -42,6 +42,7 @@ def learn(
         raise InputError(f"a recall of {recall} is not a share", mend="Give a number from 0 to 1, such as 0.9.")
     if beam < 1 or support < 1:
         raise InputError("the beam width and the support must be at least 1")
+    library = library if isinstance(library, Library) else load_library(library)
     space = Space(library)
     pool = read_rankings(rankings, space, rank)
     matcher = Matcher(space, pool.structures)
@@ -55,7 +56,7 @@ def learn(
 
 
 def evaluate(
-    library: Library,
+    library: Library | str | Path,
     constraints: Mapping[str, Constraint] | str | Path,
     rankings: Source | Iterable[Source],
     *,
@@ -65,6 +66,7 @@ def evaluate(
 
     `constraints` is a mapping by name, or a YAML file that has them.
     """
+    library = library if isinstance(library, Library) else load_library(library)
     if not isinstance(constraints, Mapping):
         constraints = _read_constraints(Path(constraints), library)
     space = Space(library)
@@ -78,7 +80,10 @@ def _read_constraints(path: Path, library: Library) -> dict[str, Constraint]:
         raise InputError("no such file", Location(str(path)), "Name a YAML file with a 'constraints:' mapping.")
     bare = dump_library(replace(library, constraints={}, rules=()))
     found = parse_library(f"include: [{json.dumps(str(path), ensure_ascii=False)}]\n{bare}", library.source)
-    return {name: new for name, new in found.constraints.items() if new != library.constraints.get(name)}
+    added = {name: new for name, new in found.constraints.items() if new != library.constraints.get(name)}
+    if found.constraints and not added:
+        raise InputError("the library has these constraints already", Location(str(path)), "Give it without them.")
+    return added
 
 
 def _portable(constraints: list[Constraint], language: Language, space: Space) -> Iterator[Constraint]:

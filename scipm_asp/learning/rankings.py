@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -19,6 +19,7 @@ from scipm_asp.structure import Instance, Structure
 
 _log = logging.getLogger(__name__)
 _FAILED = {"inf", "+inf", "infinity", "failed"}
+_LISTED_PER_TEST = 10  # structures that clingo lists in the time that it takes to test one
 
 
 class Run(Protocol):
@@ -76,6 +77,8 @@ def read_rankings(sources: Source | Iterable[Source], space: Space, rank: str | 
 
 def _listed(sources: Source | Iterable[Source]) -> list[Source]:
     """One source or several, as a list of them."""
+    if isinstance(sources, Mapping):
+        return [list(sources.items())]
     if not isinstance(sources, Iterable) or isinstance(sources, str) or hasattr(sources, "scores"):
         return [cast(Source, sources)]
     found = list(sources)
@@ -94,7 +97,7 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
 
             source = open_run(name)
     if hasattr(source, "scores"):
-        run = cast(Run, source)
+        run, name = cast(Run, source), str(getattr(source, "folder", name))
         if run.search == "guided":
             _log.warning(
                 f"note: {name} comes from a guided search, a biased sample: what is learned or measured on it may"
@@ -149,7 +152,8 @@ def _valid(structures: list[Structure], space: Space) -> list[Structure]:
     """Asking clingo about each structure is slow, so it is kept for libraries with ASP of their own."""
     library = space.library
     if library.rules or library.encodings:
-        return [structure for structure in structures if structure in space]
+        valid = set(space) if space.count() <= _LISTED_PER_TEST * len(structures) else space
+        return [structure for structure in structures if structure in valid]
     if library.max_processes is not None:
         structures = [structure for structure in structures if len(structure) <= library.max_processes]
     if library.constraints and structures:
