@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from scipm_asp.api import Interrupted, Model, Run, open_run, solve
+    from scipm_asp.checking import check
     from scipm_asp.errors import InputError
-    from scipm_asp.learning import learn
+    from scipm_asp.learning import evaluate, learn
     from scipm_asp.library import load_library, parse_library
     from scipm_asp.library.types import Library
     from scipm_asp.space import Space
@@ -23,13 +24,15 @@ __all__ = [
     "Run",
     "Space",
     "Structure",
+    "check",
+    "evaluate",
     "learn",
     "load_library",
     "open_run",
     "parse_library",
     "solve",
 ]
-_HOMES = ("errors", "structure", "library", "library.types", "space", "api", "learning")  # lightest first
+_HOMES = ("errors", "structure", "library", "library.types", "space", "checking", "api", "learning")  # lightest first
 
 
 def __getattr__(name: str) -> Any:

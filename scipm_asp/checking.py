@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from scipm_asp.errors import Location
 from scipm_asp.expressions.tree import names
 from scipm_asp.library.types import Library, Process
+from scipm_asp.resources import LIBRARIES
 from scipm_asp.space import Demand, Space, brief, some
 
 if TYPE_CHECKING:
@@ -161,7 +163,8 @@ def _unused(space: Space) -> Iterator[Slip]:
             filled[filler].add((instance.process, role))
     instantiated = {instance.process for instance in space.instances}
     for name, process in library.processes.items():
-        if name not in instantiated:
+        # A bundled library serves many kinds of entity, so some of its processes are always idle.
+        if name not in instantiated and not (process.where and Path(process.where.file).is_relative_to(LIBRARIES)):
             roles = ", ".join(f"{role}: {' or '.join(types)}" for role, types in process.roles.items())
             yield Slip(f"'{name}' has no instance: the entities cannot fill its roles ({roles}).", process.where)
         for key in sorted(process.parameters.keys() - read[name]):

@@ -4,12 +4,7 @@ import logging
 import os
 import sys
 
-from scipm_asp.cli import check  # noqa: F401
-from scipm_asp.cli import solve  # noqa: F401
-from scipm_asp.cli import init  # noqa: F401
-from scipm_asp.cli import space  # noqa: F401
-from scipm_asp.cli import learn  # noqa: F401
-from scipm_asp.cli import results  # noqa: F401
+from scipm_asp.cli import check, init, learn, results, solve, space  # noqa: F401
 from scipm_asp.cli.app import app
 from scipm_asp.errors import InputError
 
@@ -21,6 +16,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # matrices here are tiny, and idle threads spin
+    sys.set_int_max_str_digits(0)  # exact counts can be longer than Python's default limit
     logger = logging.getLogger("scipm_asp")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Messages())

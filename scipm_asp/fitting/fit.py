@@ -143,9 +143,9 @@ def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
         field = race.settle(field)
     if field.best >= (1 - 1e-4) * held.best:
         return field, field[:0]
-    if field.best > task.hopeless and (judged := race.judge(field.values[:1])):
-        if math.isclose(judged.best, field.best, rel_tol=0.02):
-            return field, judged
+    judged = race.judge(field.values[:1]) if field.best > task.hopeless else field[:0]
+    if math.isclose(judged.best, field.best, rel_tol=0.02):
+        return field, judged
     return field, race.polish(field[:3])
 
 

@@ -71,12 +71,12 @@ class Objective:
         return np.array([(shared if e is None else values.initial[e]).get(name, np.nan) for e, name in self.unknowns])
 
     def values(self, vector: Floats) -> Values:
-        """Every fitted value of the whole system. Those that no observation depends on are set mid-range."""
+        """Every fitted value of the whole system. Those that no observation depends on are arbitrary."""
         data, found = self.bench.problem.data, dict(zip(self.unknowns, vector.tolist(), strict=True))
         parameters = {name: found.get((None, name), (p.low + p.high) / 2) for name, p in self.system.parameters.items()}
         initial = [
             {
-                state: found.get((None if bounds.shared else experiment, state), (bounds.low + bounds.high) / 2)
+                state: found.get((None if bounds.shared else experiment, state), bounds.low)
                 for state, bounds in data.fitted_initial.items()
             }
             for experiment in range(len(data.experiments))

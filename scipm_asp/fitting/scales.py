@@ -43,10 +43,10 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     if not names:
         return {}
     low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).T
-    far = np.where(high >= -low, high, low)
+    far: Floats = np.where(high >= -low, high, low)
     grid = np.empty((len(names), len(names), len(_PROBES)))
     grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
-    grid[np.diag_indices(len(names))] = far[:, None] * _PROBES
+    grid[range(len(names)), range(len(names))] = np.outer(far, _PROBES)
     values = {**levels, **dict(zip(names, grid, strict=True))}
     matters = np.zeros(grid.shape[1:], bool)
     with np.errstate(all="ignore"):

@@ -78,6 +78,7 @@ def _build(file: File, source: str, added: Mapping[str, str]) -> Library:
         processes,
         rules=tuple(rules for part in parts for rules in part.fields.get("rules") or ()),
         max_processes=last(parts, "max_processes"),
+        max_processes_at=next((p.fields.at["max_processes"] for p in parts[::-1] if "max_processes" in p.fields), None),
         start=last(parts, "start"),
         description=file.fields.get("description") or "",
         types=types,

@@ -171,6 +171,7 @@ class Library:
     max_processes: int | None = None
     start: float | Literal["first-row"] | None = None
     encodings: Path | None = None
+    max_processes_at: Location | None = field(default=None, compare=False)
     description: str = ""
     types: dict[str, EntityType] = field(default_factory=dict)
 

@@ -75,7 +75,7 @@ class Model:
 
     @cached_property
     def short_names(self) -> dict[str, str]:
-        """For each instance's own quantity, the shortest unambiguous one of `name`, `process.name` and its full name."""
+        """For each instance's own quantity, the first that is unambiguous of `name`, `process.name` and in full."""
         full = [name for name in [*self.system.parameters, *self.system.formulas] if "(" in name]
         options = {name: (name.rpartition(".")[2], name[: name.index("(")] + name[name.rindex(".") :]) for name in full}
         uses = Counter(option for own in options.values() for option in own)
@@ -128,7 +128,7 @@ class Model:
         return [label, figure(estimate.value, 6), unit, interval, owner, estimate.note]
 
     def __str__(self) -> str:
-        scores = f"error {figure(self.error)} ({self.bench.problem.loss}), BIC {self.bic:.1f}, {self.k} fitted values"
+        scores = f"error {figure(self.error)} ({self.bench.problem.loss}), BIC {self.bic:.1f}, k = {self.k}"
         lines = [f"Model {self.rank}: {scores}" if self.rank else f"Model: {scores}"]
         lines += [f"{self.agreeing} of {self.starts} starts reached this error." if self.k else "Nothing was fitted."]
         lines += ["", *(f"  {label}" for label in self.processes or ["(no processes)"])]

@@ -63,11 +63,11 @@ class Run(Generic[M]):
             for key, structure, error, k, test_error, failure in self._store.summaries()
         ]
         notes = self._store.notes()
-        self.structures: int = int(notes.get("structures", "0"), 16)
+        self.structures = int(notes["structures"], 16) if notes.get("structures") else None
         self.ending: str = notes.get("ending", "unfinished")
         self.seconds: float = notes.get("seconds", 0.0)
         self.fitted = len(self._entries)
-        self.complete = self.fitted == self.structures > 0
+        self.complete = self.fitted == self.structures
         self.failures = dict(Counter(sorted(e.failure for e in self._entries if e.failure)).most_common())
         self.failed = sum(self.failures.values())
 

@@ -1,11 +1,12 @@
 """A run in words: how much was searched, the ranking, and the best model."""
 
 from collections.abc import Sequence
-from fractions import Fraction
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from scipm_asp.results.model import Model
-from scipm_asp.results.tables import amount, figure, table
+from scipm_asp.results.tables import figure, table
+from scipm_asp.space import brief
 
 if TYPE_CHECKING:
     from scipm_asp.results.run import Run
@@ -23,11 +24,13 @@ CRITERION_NAMES = {"bic": "BIC", "aicc": "AICc", "error": "error", "test": "test
 
 def coverage(run: "Run[Any]") -> str:
     """How much of the space was tried, and why the search ended."""
-    if run.complete:
-        tried = f"all {amount(run.structures)} valid structures" if run.structures > 1 else "the one valid structure"
+    if run.structures is None:
+        tried = f"{run.fitted:,} valid structures, of more than could be counted,"
+    elif run.complete:
+        tried = f"all {brief(run.structures)} valid structures" if run.structures > 1 else "the one valid structure"
     else:
-        share = figure(float(Fraction(100 * run.fitted, max(run.structures, 1))), 3)
-        tried = f"{run.fitted:,} of {amount(run.structures)} valid structures ({share}%)"
+        share = f"{Decimal(100 * run.fitted) / run.structures:.3g}"
+        tried = f"{run.fitted:,} of {brief(run.structures)} valid structures ({share}%)"
     how = "The run" if run.search == "only" else f"The {run.search} search"
     return f"{how} tried {tried} on {run.observations:,} observations. {ENDINGS[run.ending]}".strip()
 
@@ -63,7 +66,10 @@ def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
         rows.append(
             [str(model.rank), figure(model.error), figure(model.test_error) if run.problem.held_out else ""]
             + [f"{criterion:.1f}", f"{model.weight:.3f}", str(model.k)]
-            + [f"= {model.tied_with}" if model.tied_with else "", "; ".join(names) or "(nothing more)"]
+            + [
+                f"= {model.tied_with}" if model.tied_with else "",
+                "; ".join(names) or ("(nothing more)" if common else "(no processes)"),
+            ]
         )
     header = ["rank", "error", "test error", "AICc" if run.rank == "aicc" else "BIC", "weight", "k", "same error"]
     last = "processes, then changes to them" if as_changes else "processes"

@@ -2,16 +2,10 @@
 
 import math
 from collections.abc import Collection, Sequence
-from decimal import Decimal
 
 
 def figure(value: float | None, digits: int = 4) -> str:
     return "-" if value is None or not math.isfinite(value) else f"{value:.{digits}g}"
-
-
-def amount(count: int) -> str:
-    """A count in full, or its leading digits if it is astronomical."""
-    return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.2e}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:

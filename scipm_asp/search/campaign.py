@@ -76,7 +76,10 @@ class Campaign:
         hints: Callable[[Structure], Sequence[Values]],
         screening: bool = False,
     ) -> list[Fit]:
-        """One stage: fit each structure from so many fresh starts and from its hints. Returns what is new or improved."""
+        """One stage: fit each structure from so many fresh starts and from its hints, and return what is news.
+
+        When `screening`, fits that are far behind the leader are not polished.
+        """
         news: list[Fit] = []
         todo, seed = [], self.settings.seed * 1_000_003 + self.stage
         for structure in structures:

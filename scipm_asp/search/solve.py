@@ -63,21 +63,23 @@ class Search:
             raise InputError("the library has no equations, so there is nothing to fit", Location(library.source))
         self._bench, self._space = bench, Space(library)
         chosen = sorted({str(self._space.require(structure)) for structure in only})
-        size = self._space.count()
-        if not size:
+        if self._space.empty:
             raise InputError(self._space.why_empty(), Location(library.source))
+        # Some users' rules leave no way to a count but a long enumeration, which only a sweep is worth.
+        size = self._space.count() if search in ("exhaustive", "sample") else self._space.count_if_quick()
         if chosen:
             search, max_fits = "only", len(chosen)
         elif search == "auto":
-            search = "exhaustive" if size <= (max_fits or MAX_FITS) else "guided"
-        self._planned = min(size, max_fits or (size if search == "exhaustive" else MAX_FITS))
+            search = "exhaustive" if size and size <= (max_fits or MAX_FITS) else "guided"
+        self._planned = max_fits or (size if size and search == "exhaustive" else MAX_FITS)
+        self._planned = min(self._planned, size or self._planned)
         limit = None if self._planned == size else self._planned
         self._settings = Settings(search, problem.loss, rank, seed, float(effort), limit, chosen, holdout)
         inputs = write_inputs(problem, self._settings, self._space.encodings)
         self.folder = Path(out) if out is not None else RUNS / _folder_name(library.source, inputs)
         self._store = Store.create(self.folder, inputs)
         resumed = bool(self._store.notes())
-        self._store.note(structures=hex(size))  # in hex, because Python limits how many decimal digits it converts
+        self._store.note(structures=size and hex(size))  # hex, because Python limits how many decimal digits it reads
         logging.getLogger("scipm_asp").info("%s %s", "Resuming the run in" if resumed else "Saving to", self.folder)
 
     def run(

@@ -37,7 +37,7 @@ def _read(breach: Breach, library: Library) -> tuple[Demand, str]:
     """The demand that a breach is of, and for which entities."""
     match breach.values if "violated(" in breach.rule.text else ():
         case ["max_processes"]:
-            return Demand(f"max_processes: {library.max_processes}", "max_processes", Location(library.source)), ""
+            return Demand(f"max_processes: {library.max_processes}", "max_processes", library.max_processes_at), ""
         case [[name, "all" | [_, _] as scope, [] | [_, _, _] as binding]] if name in library.constraints:
             entities = ", ".join(f"{qualifier} = {entity}" for qualifier, entity in read_binding(binding))
             item = "" if scope == "all" else str(read_item(scope))

@@ -1,5 +1,7 @@
 """Numba's view of the job record, in which addresses are typed pointers."""
 
+from typing import Any
+
 from numba import types
 from numba.extending import models, register_model
 
@@ -20,8 +22,10 @@ class _JobType(types.Record):
     dtype = DTYPE
 
     def __init__(self) -> None:
-        places, kinds = DTYPE.fields or {}, Job.__annotations__
-        fields = [(name, {"type": _TYPES[kind], "offset": places[name][1]}) for name, kind in kinds.items()]
+        places: Any = DTYPE.fields
+        fields: list[Any] = [
+            (name, {"type": _TYPES[kind], "offset": places[name][1]}) for name, kind in Job.__annotations__.items()
+        ]
         super().__init__(fields, DTYPE.itemsize, aligned=False)
         self.name = "job"  # the default lists every field, and would end up in every symbol
 

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model
 from scipm_asp.dynamics.kernel.layout import BLOCK, LANES
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 compiled: Callable[..., Any] = njit(forceinline=False, **_OPTIONS)  # stays a function of its own
 inlined: Callable[..., Any] = njit(forceinline=True, **_OPTIONS)
 
@@ -170,8 +170,8 @@ _define(abs, (_Vector,), None, _llvm("fabs"))
 _define(operator.getitem, (_Vector, types.Integer), types.float64, ir.IRBuilder.extract_element)
 _define(operator.getitem, (_Pointer, types.Integer), VECTOR, _loader(VECTOR))
 _define(operator.add, (_Pointer, types.Integer), POINTER, lambda b, p, k: _address(b, p, k, VECTOR.native))
-for _class in _Vector, types.Float:
-    _define(operator.setitem, (_Pointer, types.Integer, _class), types.none, _store)
+for _stored in _Vector, types.Float:
+    _define(operator.setitem, (_Pointer, types.Integer, _stored), types.none, _store)
 
 spread = _native("spread", (types.Float,), None, lambda builder, x: x)
 widen = _native("widen", (_Vector,), _WIDE, lambda builder, x: _widen(builder, x, LANES * BLOCK))
@@ -184,8 +184,8 @@ doubles = _native(
 )
 some = _native("some", (_Mask,), types.boolean, lambda b, m: cgutils.is_not_null(b, b.bitcast(m, ir.IntType(LANES))))
 where = _native("where", (_Mask, _Vector, _Vector), None, ir.IRBuilder.select)
-for _pair in (_Vector, types.Float), (types.Float, _Vector), (types.Float, types.Float):
-    _define(where, (_Mask, *_pair), None, ir.IRBuilder.select)
+for _choices in (_Vector, types.Float), (types.Float, _Vector), (types.Float, types.Float):
+    _define(where, (_Mask, *_choices), None, ir.IRBuilder.select)
 sqrt, sin, cos = (_native(name, (_Vector,), None, _llvm(name)) for name in ("sqrt", "sin", "cos"))
 into_exponent, from_exponent = (_native(name, (_Vector,), None, _shift(name)) for name in ("shl", "lshr"))
 bits_and, bits_or = (_native(name, (_Vector, types.Float), None, _bitwise(name)) for name in ("and_", "or_"))
