@@ -20,7 +20,8 @@ def until_switch(job: Job, step: Lanes) -> Lanes:
         expected = -job.sides[switch] / job.sides[job.switches + switch]
         short = where((expected >= 0.0) & (expected < step), 0.999 * expected, 0.5 * step)
         shortest = where(_flipped(job, switch), min(shortest, short), shortest)
-    return shortest
+    # The stepper stretches a step that nearly reaches the next stop, so one barely shorter would be the same again.
+    return where(shortest < math.inf, min(shortest, 0.9 * step), shortest)
 
 
 @compiled
