@@ -1,14 +1,17 @@
 """Running tasks in this process, in worker processes, or on any executor. Results always come in the tasks' order."""
 
 import logging
+import os
 import pickle
+import signal
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
+from threading import Thread
 
 from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.errors import InputError
@@ -20,6 +23,7 @@ _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, shor
 _WORTH_PROCESSES = 2.0  # seconds of work that repay starting workers
 _RESTARTS = 5
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_RESUMES = "Finished fits are saved, and the same command resumes."
 _log = logging.getLogger("scipm_asp")
 
 
@@ -33,6 +37,21 @@ def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Fit], float]:
     load_kernel()
     bench, began = _bench(problem), time.perf_counter()
     return [fit(bench, task) for task in tasks], time.perf_counter() - began
+
+
+def _serve(parent: int) -> None:
+    """Set up a worker: it leaves Ctrl-C to the search's process, and ends if that is killed."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
 
 
 class Workers:
@@ -53,8 +72,9 @@ class Workers:
 
         self._jobs = self._jobs or loky.cpu_count()
         if self._jobs > 1:
-            # Idle workers leave by themselves, in case this process is killed.
-            self._executor = loky.ProcessPoolExecutor(self._jobs, timeout=30, env=_ONE_THREAD)
+            self._executor = loky.ProcessPoolExecutor(
+                self._jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
 
     def _timed(self, fits: list[Fit], seconds: float) -> list[Fit]:
         self._spent, self._pace = self._spent + seconds, seconds / len(fits)
@@ -108,7 +128,7 @@ class Workers:
     def _revive(self, error: BaseException) -> None:
         self._restarts += 1
         if not self._own or self._restarts > _RESTARTS:
-            mend = "Finished fits are saved, and the same command resumes. If memory ran out, use fewer --jobs."
+            mend = f"{_RESUMES} If memory ran out, use fewer --jobs."
             raise InputError("worker processes died", mend=mend) from error
         _log.warning("A worker died. Its fits are being done again.")
         self.close()
@@ -119,7 +139,8 @@ class Workers:
 def dask_executor(address: str) -> Iterator[Executor]:
     """An executor on the Dask scheduler at this address."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError as error:
         raise InputError("--scheduler needs Dask", mend="Install scipm-asp with its 'dask' extra.") from error
     try:
@@ -128,4 +149,11 @@ def dask_executor(address: str) -> Iterator[Executor]:
         mend = "Start one with `dask scheduler`, and give the address that it prints."
         raise InputError(f"no Dask scheduler answers at {address}", mend=mend) from error
     with client:
-        yield client.get_executor(pure=False)
+        if not client.nthreads():
+            _log.warning("The Dask scheduler has no workers yet. The search waits for them.")
+        try:
+            yield client.get_executor(pure=False)
+        except (CancelledError, ClosedClientError) as error:
+            raise InputError(f"the Dask scheduler at {address} has gone", mend=_RESUMES) from error
+        except KilledWorker as error:
+            raise InputError("several Dask workers died on the same fits", mend=_RESUMES) from error
