@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from scipm_asp import results
 from scipm_asp.data import load_split
 from scipm_asp.errors import InputError
@@ -161,6 +163,11 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
+def _is_false(answer: object) -> bool:
+    """A comparison of NumPy values gives NumPy's own False."""
+    return answer is False or answer is np.False_
+
+
 def open_run(folder: str | Path, rank: str | None = None) -> Run:
     """Read a run folder, finished or not. `rank` ranks it by another criterion than its own."""
     return Run(folder, rank)
@@ -213,7 +220,7 @@ def solve(
         holdout=holdout,
         out=out,
     )
-    on_fit = (lambda fit: on_model(Model(bench, fit))) if on_model else None
+    on_fit = (lambda fit: not _is_false(on_model(Model(bench, fit)))) if on_model else None
     try:
         with dask_executor(scheduler) if scheduler else nullcontext(executor) as where:
             job.run(jobs=jobs, executor=where, time_limit=time_limit, on_fit=on_fit, on_progress=on_progress)

@@ -87,9 +87,12 @@ class Store:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.DatabaseError as error:
-            mend = "Fits that were saved are safe. Once this is mended, the same command resumes the run."
+        except sqlite3.OperationalError as error:
+            mend = "Is the disk full or read-only? Saved fits are safe, and the same command resumes the run."
             raise InputError(str(error), Location(str(self.folder / FILE)), mend) from error
+        except sqlite3.DatabaseError as error:
+            mend = "If it was copied, copy it again. Otherwise solve into another --out."
+            raise InputError(f"the run is damaged: {error}", Location(str(self.folder / FILE)), mend) from error
 
     def _begin(self, inputs: Mapping[str, str]) -> None:
         with self._reporting(), self._db:

@@ -85,4 +85,6 @@ def summary(run: "Run[Any]", models: Sequence[Model]) -> str:
         parts.append(f"{run.failed:,} could not be fitted:\n" + table(["structures", "reason"], rows, right={0}))
     if models:
         parts += ["\n".join(_ranking(run, models)), str(models[0]), *cautions(run)]
+    elif run.models:
+        parts.append("No model matches.")
     return "\n\n".join(parts)

@@ -95,8 +95,12 @@ class Search:
         deadline = math.inf if time_limit is None else began + time_limit
         workers = Workers(self._bench.problem, jobs, executor)
         campaign = Campaign(self._bench, self._settings, store, workers, self._planned, deadline, on_fit, on_progress)
+        if notes.get("ending") in ("time-limit", "stopped"):
+            store.note(ending="unfinished")  # which stands if this sitting is killed
         try:
             ending = STRATEGIES[self._settings.search](campaign, self._space)
+            if ending == "max-fits" and self._settings.max_fits is None:  # what ran out was the space
+                ending = "finished"
         except Ended as early:
             ending = str(early)
         finally:
