@@ -1,6 +1,7 @@
 """How well a constraint's verdicts agree with a ranking, among models that the chosen constraints treat alike."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,16 @@ class Comparison:
         lead, kept = (rows @ np.column_stack([self._merit, np.ones(size, np.float32)])).T
         return lead / np.sqrt(np.maximum(kept * (size - kept), 1) / (12 * size))
 
+    @cached_property
+    def _factorials(self) -> list[np.ndarray]:
+        """For each stratum, by count and tilt, the log factorials of the q-binomial that generates the statistic."""
+        tables = []
+        for size in self._sizes:
+            half = np.arange(1, size + 1)[:, None] * _TILTS / (2 * (size + 1))
+            log_sinhc = half + np.log(-np.expm1(-2 * half) / (2 * half))
+            tables.append(np.vstack([np.zeros(len(_TILTS)), np.cumsum(log_sinhc, axis=0)]))
+        return tables
+
     def evidence(self, verdicts: np.ndarray) -> np.ndarray:
         """At least this much, -log p, speaks against chance, at any sample size and with any ties.
 
@@ -43,10 +54,7 @@ class Comparison:
         """
         kept = np.add.reduceat(verdicts[:, self._order], self._starts, axis=1, dtype=np.int64)
         chance = np.zeros((len(verdicts), len(_TILTS)))
-        for size, own in zip(self._sizes, kept.T, strict=True):
-            half = np.arange(1, size + 1)[:, None] * _TILTS / (2 * (size + 1))
-            sinhc = half + np.log(-np.expm1(-2 * half) / (2 * half))
-            factorial = np.vstack([np.zeros(len(_TILTS)), np.cumsum(sinhc, axis=0)])
+        for size, own, factorial in zip(self._sizes, kept.T, self._factorials, strict=True):
             chance += factorial[size] - factorial[own] - factorial[size - own]
         lead = np.array([self._merit[row].sum(dtype=float) for row in verdicts])
         return np.where(lead > 1e-3, (lead[:, None] * _TILTS - chance).max(axis=1), 0).clip(0)
