@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -11,6 +12,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future,
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
+from multiprocessing import resource_tracker
 from threading import Thread
 
 from scipm_asp.dynamics.kernel.loader import load_kernel
@@ -54,6 +56,20 @@ def _serve(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C waits meanwhile. New workers inherit that, so it cannot make them print tracebacks before `_serve`."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # since starting it later would lift the hold
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class Workers:
     """Without an executor, work stays in this process until there is enough to repay starting `jobs` others."""
 
@@ -75,6 +91,8 @@ class Workers:
             self._executor = loky.ProcessPoolExecutor(
                 self._jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
             )
+            with _interrupts_held():
+                self._executor.submit(int)  # which starts the workers
 
     def _timed(self, fits: list[Fit], seconds: float) -> list[Fit]:
         self._spent, self._pace = self._spent + seconds, seconds / len(fits)
