@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +75,15 @@ def yardstick(name: str, data: Dataset) -> Yardstick:
         variances.append(spread if loss.scaled else 1.0)
         magnitudes.append(1.0 if loss.logarithms else float(np.abs(values).max()))
     return Yardstick(loss, outputs, np.array(variances), np.array(magnitudes))
+
+
+def held_out_yardstick(fitted: Yardstick, data: Dataset, held_out: Dataset) -> Yardstick:
+    """The fitted data's scales, with a floor under logarithms that also suits zeros in the held-out data."""
+    outputs = dict(fitted.outputs)
+    for variable, column in held_out.columns.items() if fitted.loss.logarithms else ():
+        values = np.append(measurements(data, variable), measurements(held_out, variable))
+        outputs[variable] = _logarithm(variable, column, values[np.isfinite(values)])
+    return replace(fitted, outputs=outputs)
 
 
 class Score(NamedTuple):

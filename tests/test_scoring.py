@@ -71,9 +71,10 @@ def test_an_exact_variable_is_floored_under_the_gaussian_loss(solved):
     assert best.error <= error_by_definition("gaussian", pair(0.7, 10), columns(data)) * (1 + 1e-4)
 
 
-def test_the_log_loss_refuses_negative_data(solved):
+@pytest.mark.parametrize("data", [{"data": decay_data(spread=2)}, {"data": decay_data(), "test": decay_data(spread=2)}])
+def test_the_log_loss_refuses_negative_data(solved, data):
     with pytest.raises(InputError, match="column 'y' has negative values"):
-        solved(single({"y": seen("y")}, DECAY), decay_data(spread=2), loss="log")
+        solved(single({"y": seen("y")}, DECAY), **data, loss="log")
 
 
 def test_k_counts_only_fitted_values_that_can_affect_an_observation(solved):
@@ -171,6 +172,16 @@ def test_a_test_experiment_starts_at_its_first_measurement_which_is_not_scored(s
     simulated, measured = pair(best.parameters["p0(x).k"], test["y"][:2].mean()), columns(test)
     measured[:2, 0] = np.nan
     assert best.test_error == pytest.approx(error_by_definition(loss, simulated, measured, columns(data)))
+
+
+def test_zeros_that_only_the_held_out_rows_have_count_as_half_the_least_measurement(solved):
+    time = np.arange(12.0)
+    y = np.round(100 * np.exp(-0.6 * time))
+    best = solved(single({"y": seen("y")}, DECAY), {"time": time, "y": y}, holdout=1 / 3, loss="log").best
+    simulated = best.initial[0]["x.y"] * np.exp(-best.parameters["p0(x).k"] * time)
+    assert y[8:].tolist() == [1, 0, 0, 0]
+    floored = (np.maximum(values[8:, None], 0.5) for values in (simulated, y))
+    assert best.test_error == pytest.approx(error_by_definition("log", *floored, y[:8, None]))
 
 
 def test_a_test_experiment_takes_hidden_initial_values_from_the_mean_of_the_fitted(solved):

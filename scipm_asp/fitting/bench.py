@@ -8,7 +8,7 @@ from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.system import Assembler
 from scipm_asp.dynamics.timeline import lay_out, measurements, typical_sizes
 from scipm_asp.fitting.types import Problem
-from scipm_asp.scoring import NOISE_FLOOR, yardstick
+from scipm_asp.scoring import NOISE_FLOOR, held_out_yardstick, yardstick
 
 
 class Bench:
@@ -19,6 +19,7 @@ class Bench:
         self.problem, self.observations = problem, data.observations
         self.assembler = Assembler(problem.library)
         self.yardstick = yardstick(problem.loss, data)
+        self.held_out_yardstick = held_out_yardstick(self.yardstick, data, problem.held_out or data)
         self.timeline = timeline = lay_out(data.experiments)
         self.sizes = typical_sizes(data)
         self.means: dict[str, Floats] = {}

@@ -28,7 +28,7 @@ def held_out_experiments(problem: Problem, values: Values) -> list[Experiment]:
 
 def held_out_error(bench: Bench, system: System, values: Values) -> float | None:
     """The run's loss on the held-out rows, with the scales of the fitted ones. Infinite if the simulation fails."""
-    data, yardstick = bench.problem.held_out, bench.yardstick
+    data, yardstick = bench.problem.held_out, bench.held_out_yardstick
     if data is None:
         return None
     experiments = held_out_experiments(bench.problem, values)
