@@ -43,7 +43,7 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     if not names:
         return {}
     low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).T
-    far: Floats = np.where(high >= -low, high, low)
+    far = np.array([max(p.high, p.low, key=abs) for p in system.parameters.values()])
     grid = np.empty((len(names), len(names), len(_PROBES)))
     grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
     grid[range(len(names)), range(len(names))] = np.outer(far, _PROBES)
