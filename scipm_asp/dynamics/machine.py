@@ -21,12 +21,13 @@ class Accuracy(NamedTuple):
     floor: float  # the share of a state's typical size under which error is absolute
     steps: float  # the budget for each experiment, beside a tenth of it for each stop
     ceiling: float = 1e100  # the multiple of its typical size at which a state has blown up
-    resolution: float = 100  # the fewest steps for equations that read the time, which could hide a narrow pulse
+    resolution: float = 100  # the fewest steps where error control is not enough
+    slides: float = 500  # the steps across an experiment for a state that is held at a threshold from both sides
     rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
 
 
-PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000)
-TIGHT = Accuracy(tolerance=1e-9, floor=1e-12, steps=100_000, resolution=2000)
+PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000, slides=50_000)
+TIGHT = Accuracy(tolerance=1e-9, floor=1e-12, steps=100_000, resolution=2000, slides=100_000)
 
 
 class Results(NamedTuple):
@@ -102,9 +103,9 @@ class Machine:
             offset += size
 
     @property
-    def work(self) -> int:
-        """The steps taken so far: a measure of time that does not depend on the machine's load."""
-        return int(self._job["work"])
+    def slid(self) -> bool:
+        """Whether a state has been held at a threshold from both sides. Derivatives are only rough there."""
+        return bool(self._job["slid"])
 
     def run(
         self,
@@ -125,6 +126,8 @@ class Machine:
         if results.values.shape != (count, self.unknowns):
             raise ValueError(f"each start needs {self.unknowns} values")
         self.attach(**results._asdict())
+        # Error control watches the states alone. It can miss a pulse in time, or the jump in derivatives at a corner.
+        capped = self._program.reads_time or (derivatives and self._program.has_corners)
         self._set(
             tracked=tracked,
             rates_end=self._program.ends[2 if tracked else 1],
@@ -135,7 +138,8 @@ class Machine:
             budget=accuracy.steps * (len(timeline.first_stop) - 1)
             + (0 if accuracy.rationed else later * len(timeline.forcing)),
             income=later if accuracy.rationed else 0,
-            longest_step=timeline.duration / accuracy.resolution if self._program.reads_time else math.inf,
+            longest_step=timeline.duration / accuracy.resolution if capped else math.inf,
+            sliding_step=timeline.duration / accuracy.slides,
             iterations=iterations if tracked else 0,
             pull=pull,
             settled=settled,

@@ -49,6 +49,10 @@ class Program:
     diagonal: Integers
     registers: NDArray[np.float64]
 
+    @property
+    def has_corners(self) -> bool:
+        return bool(np.isin(self.tape[self.ends[0] : self.ends[1], 0], (Op.MIN, Op.MAX, Op.ABS)).any())
+
 
 @lru_cache(maxsize=1 << 14)
 def _instruction(node: Expr) -> tuple[int, tuple[Expr, ...]]:

@@ -51,6 +51,9 @@ class Bench:
         self.levels["t"] = float(timeline.forcing[:, 0].mean())
         self.state_arrays = lru_cache(maxsize=64)(self._state_arrays)
 
+    def __reduce__(self) -> tuple[type, tuple[Problem]]:
+        return Bench, (self.problem,)
+
     def _state_arrays(self, states: tuple[str, ...]) -> dict[str, Floats]:
         nothing, experiments = np.full(len(self.timeline.forcing), np.nan), self.problem.data.experiments
         return {

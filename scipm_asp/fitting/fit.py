@@ -24,7 +24,7 @@ from scipm_asp.fitting.types import Fit, Task, Values
 
 _GLANCE = Accuracy(tolerance=2e-2, floor=1e-2, steps=25, ceiling=1e12, rationed=True)
 _ROUGH = Accuracy(tolerance=1e-3, floor=1e-3, steps=600, ceiling=1e12)
-_POLISH = Accuracy(tolerance=2e-6, floor=1e-6, steps=5000, ceiling=1e15, resolution=400)
+_POLISH = Accuracy(tolerance=2e-6, floor=1e-6, steps=5000, ceiling=1e15, resolution=400, slides=20_000)
 _PULLS = (1.0, 10), (0.4, 4), (0.15, 5), (0.05, 5)  # the share of the way to the data, and the iterations spent on it
 _HINT_PULL = 0.3
 _FREE_ITERATIONS = 10

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.machine import PRECISE
+from scipm_asp.dynamics.machine import PRECISE, Machine
 from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.objective import Objective, objective_of
 from scipm_asp.fitting.types import Values
@@ -19,7 +19,8 @@ class Estimate(NamedTuple):
     """A fitted value with its standard error and 95% interval, which is cut to its range.
 
     `experiment` counts from 0, and is None for a value that all experiments share. A value that the data cannot fix
-    is not `determined`: it has no standard error, and its interval is its whole range.
+    is not `determined`: it has no standard error, and its interval is its whole range. None is where the model is
+    `sliding`: a state is held at a `when` threshold from both sides, so that the curvature is not known.
     """
 
     name: str
@@ -30,9 +31,12 @@ class Estimate(NamedTuple):
     high: float
     on_bound: bool
     determined: bool
+    sliding: bool
 
     @property
     def note(self) -> str:
+        if self.sliding:
+            return "no interval: a state is held at a threshold"
         return "not fixed by the data" if not self.determined else "on a bound" if self.on_bound else ""
 
 
@@ -52,12 +56,12 @@ def _inverse_diagonal(rows: NDArray[Any], ridge: NDArray[Any], local: int, exper
     return np.concatenate([each.ravel(), shared.diagonal()])
 
 
-def _variances(objective: Objective, vector: Floats) -> Floats:
+def _variances(objective: Objective, machine: Machine, vector: Floats) -> Floats:
     """Each unknown's variance; infinite where only its range keeps it finite."""
-    bench, machine, unfixed = objective.bench, objective.machine(), np.full(len(vector), math.inf)
+    bench, unfixed = objective.bench, np.full(len(vector), math.inf)
     n, k, local = bench.counts.sum(), len(vector), len(objective.local)
     squares = machine.run(vector[None], PRECISE).squares[0]
-    if n <= k or not k or not np.isfinite(squares).all():
+    if n <= k or not k or machine.slid or not np.isfinite(squares).all():
         return unfixed
     noise = np.maximum(squares / bench.counts, 1e-20 * bench.yardstick.variances) * n / (n - k)
     weights = 1 / noise
@@ -82,8 +86,8 @@ def _variances(objective: Objective, vector: Floats) -> Floats:
 def estimates(bench: Bench, structure: Structure, values: Values) -> list[Estimate]:
     """Every fitted value of a model: its parameters and shared initial values, then each experiment's own."""
     objective, ranges = objective_of(bench, structure), bench.problem.data.fitted_initial
-    vector = objective.vector(values)
-    errors = dict(zip(objective.unknowns, np.sqrt(_variances(objective, vector)).tolist(), strict=True))
+    vector, machine = objective.vector(values), objective.machine()
+    errors = dict(zip(objective.unknowns, np.sqrt(_variances(objective, machine, vector)).tolist(), strict=True))
     quantile = float(stdtrit(max(bench.counts.sum() - len(vector), 1), 0.975))
 
     def estimate(experiment: int | None, name: str, value: float) -> Estimate:
@@ -92,7 +96,9 @@ def estimates(bench: Bench, structure: Structure, values: Values) -> list[Estima
         low, high = max(value - quantile * error, bounds.low), min(value + quantile * error, bounds.high)
         determined = low > bounds.low or high < bounds.high
         on_bound = value in (bounds.low, bounds.high)
-        return Estimate(name, experiment, value, error if determined else None, low, high, on_bound, determined)
+        return Estimate(
+            name, experiment, value, error if determined else None, low, high, on_bound, determined, machine.slid
+        )
 
     shared = values.parameters | {state: x for state, x in values.initial[0].items() if ranges[state].shared}
     own = [(e, state, x) for e, initial in enumerate(values.initial) for state, x in initial.items()]

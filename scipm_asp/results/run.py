@@ -71,6 +71,9 @@ class Run(Generic[M]):
         self.failures = dict(Counter(sorted(e.failure for e in self._entries if e.failure)).most_common())
         self.failed = sum(self.failures.values())
 
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return type(self), (self.folder, self.rank)
+
     @cached_property
     def bench(self) -> Bench:
         return Bench(self.problem)

@@ -72,6 +72,7 @@ class Job:
     floor: float  # the share of a state's size under which error is absolute
     ceiling: float
     longest_step: float
+    sliding_step: float
     budget: float  # steps
     income: float  # further steps for each stop that is reached
     pull: float
@@ -88,6 +89,7 @@ class Job:
     outcome: Doubles  # [start]
     recording: int
     trace: Doubles  # [stop, output], from the first lane
+    slid: int  # whether a state has slid along a threshold
     busy: int
     work: int  # steps so far
 
@@ -106,6 +108,9 @@ class Job:
     step: Lanes
     steps_left: Lanes
     decay: Lanes  # the fastest rate at which a state falls back by itself
+    instant: Lanes  # the share of an interval within which a switch is located
+    strayed: Lanes  # 1 if a stage of the last step lay across a switch
+    calm: Lanes  # the time since the last switch
     ease: int  # rises while whole intervals are crossed with error to spare
     running_cost: Lanes
 

@@ -7,6 +7,7 @@ from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spre
 from scipm_asp.dynamics.kernel.layout import BLOCK, PENDING_ROWS, Job
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE, UNDEFINED
 from scipm_asp.dynamics.kernel.stepping import advance, restart, stop_lanes
+from scipm_asp.dynamics.kernel.switches import INSTANT
 from scipm_asp.dynamics.kernel.tape import chain, load, run, value
 
 
@@ -24,6 +25,7 @@ def _begin(job: Job, experiment: int) -> None:
         else:
             row[job.tracked] = job.trial_point[slot(job, experiment, column)]
     job.step, job.ease = spread(math.inf), 0
+    job.instant, job.calm = spread(INSTANT * job.tolerance), spread(math.inf)
 
 
 @compiled

@@ -6,7 +6,7 @@ from scipm_asp.dynamics.kernel.implicit import allowed_error, implicit_stage, so
 from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread, sqrt, where, widen
 from scipm_asp.dynamics.kernel.layout import BLOCK, Doubles, Job, Lanes, Mask
 from scipm_asp.dynamics.kernel.opcodes import BLEW_UP, FINE, TOO_MANY_STEPS, UNDEFINED
-from scipm_asp.dynamics.kernel.switches import cross_switches, until_switch
+from scipm_asp.dynamics.kernel.switches import mind_switches, watch_switches
 from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, MOST_STAGES, NODES, STAGES
 from scipm_asp.dynamics.kernel.tape import chain, load, run, value
 
@@ -77,7 +77,7 @@ def _error(job: Job, method: Doubles, step: Lanes) -> Lanes:
 @compiled
 def _attempt(job: Job, method: Doubles, elapsed: Lanes, step: Lanes, active: Mask) -> Lanes:
     """Try a step into `trial` and return its error, which is infinite where the step broke down."""
-    size, sound = job.states * job.width, active
+    size, sound, job.strayed = job.states * job.width, active, spread(0.0)
     for i in range(job.states):
         job.guess[i] = job.current[i * job.width + job.tracked]
     for stage in range(1, int(method[STAGES])):
@@ -88,6 +88,7 @@ def _attempt(job: Job, method: Doubles, elapsed: Lanes, step: Lanes, active: Mas
         else:
             run(job, job.setup_end, job.rates_end)
             chain(job, 0, job.states, job.trial, job.slopes + stage * size)
+        watch_switches(job)
     error = _error(job, method, step)
     return where(sound & (error < math.inf), error, math.inf)
 
@@ -102,54 +103,53 @@ def _accept(job: Job, lanes: Mask, last: int) -> None:
 
 
 @inlined
-def _check_lanes(job: Job, active: Mask, stalled: Mask) -> None:
+def _check_lanes(job: Job, active: Mask, stalled: Mask, error: Lanes) -> None:
     largest = spread(0.0)
     for i in range(job.states):
         largest = max(largest, abs(job.current[i * job.width + job.tracked]) / job.size[i])
     stop_lanes(job, largest > job.ceiling, spread(BLEW_UP))
-    stop_lanes(job, active & stalled, where(largest > 1e3, BLEW_UP, UNDEFINED))
+    stop_lanes(job, active & stalled, where((largest > 1e3) | (error < math.inf), BLEW_UP, UNDEFINED))
     job.steps_left -= where(active, 1.0, 0.0)
     stop_lanes(job, job.steps_left < 0.0, spread(TOO_MANY_STEPS))
     job.work += 1
+
+
+@inlined
+def _plan(job: Job, left: Lanes, reach: Lanes, stiff: bool) -> Lanes:
+    """The next step: all that is left if it is nearly in reach, or else no more than half, so that none is a sliver."""
+    wanted = min(job.step, job.longest_step)
+    if not stiff:
+        wanted = min(wanted, _STABLE / job.decay)
+    return min(where(left <= 1.05 * wanted, left, min(wanted, 0.5 * left)), reach)
 
 
 @compiled
 def advance(job: Job, interval: float) -> None:
     """Carry every live lane across an interval. Once stability holds one lane back, all go on implicitly."""
     elapsed, reach, stiff = spread(0.0), spread(math.inf), False
-    instant = 0.01 * job.tolerance * interval  # how closely a switch is located
     active = job.status == FINE
     while some(active):
         left = interval - elapsed
         stiff = stiff or some(active & (job.decay * job.step > 0.8) & (job.decay * left > _STIFF))
         light = job.ease > 0 and not stiff and not some(active & (job.decay * left > 1.0))
         method = job.implicit if stiff else job.light if light else job.explicit
-        wanted = min(min(job.step, reach), job.longest_step)
-        if not stiff:
-            wanted = min(wanted, _STABLE / job.decay)
-        arrives = left <= 1.05 * wanted
-        step = where(arrives, left, min(wanted, 0.5 * left))
-        error = _attempt(job, method, elapsed, step, active)
+        step = _plan(job, left, reach, stiff)
+        error, arrives = _attempt(job, method, elapsed, step, active), step >= left
         if light and some(active & (error > _LIGHT_ERROR)):
             job.ease = -_PATIENCE
             continue
-        job.ease = (
-            min(job.ease, 0) if some(active & ~(arrives & (error < (1.0 if light else _SPARE)))) else job.ease + 1
-        )
-        accepted, judged = error <= 1.0, active
-        last, switched = (int(method[STAGES]) - 1) * job.states * job.width, False
+        easy = not some(active & ~(arrives & (error < (1.0 if light else _SPARE))))
+        job.ease = job.ease + 1 if easy else min(job.ease, 0)
+        accepted, last = error <= 1.0, (int(method[STAGES]) - 1) * job.states * job.width
+        proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), 5.0)
+        proposed = where(accepted & (proposed > 2.0 * step), max(job.step, proposed), proposed)
+        switched = False
         if job.switches:
-            reach = until_switch(job, step)
-            crossing, brief = active & (reach < math.inf) & (error < math.inf), step <= 1.05 * instant
-            accepted, judged = (accepted & ~crossing) | (crossing & brief), active & ~crossing
-            reach = where(crossing & ~brief, max(reach, instant), math.inf)
-            switched = some(accepted & crossing)
-            cross_switches(job, accepted, job.slopes + last)
+            accepted, proposed, reach, switched = mind_switches(job, interval, step, error, proposed, job.slopes + last)
         _accept(job, accepted, last)
         elapsed = where(accepted, where(arrives, interval, elapsed + step), elapsed)
         if switched:
             restart(job, elapsed)
-        proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), 5.0)
-        job.step = where(judged, where(accepted & (proposed > 2.0 * step), max(job.step, proposed), proposed), job.step)
-        _check_lanes(job, active, job.step < 1e-15 * elapsed + 1e-30 * interval)
+        job.step = where(active, proposed, job.step)
+        _check_lanes(job, active, job.step < 1e-15 * elapsed + 1e-30 * interval, error)
         active = (job.status == FINE) & (elapsed < interval)

@@ -4,7 +4,11 @@ import math
 
 from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, where
 from scipm_asp.dynamics.kernel.layout import Job, Lanes, Mask, Vectors
+from scipm_asp.dynamics.kernel.opcodes import FINE
 from scipm_asp.dynamics.kernel.tape import chain, value
+
+INSTANT = 0.01  # a switch is located to within this share of an interval, times the tolerance
+_CHATTER = 200.0  # a state slides if it crosses again within so many instants
 
 
 @inlined
@@ -12,20 +16,25 @@ def _flipped(job: Job, switch: int) -> Mask:
     return (job.sides[switch] > 0.0) ^ (value(job, job.states + switch) > 0.0)
 
 
-@compiled
-def until_switch(job: Job, step: Lanes) -> Lanes:
-    """A step that ends just short of the first switch within the step just tried; infinite if there was none."""
-    shortest = spread(math.inf)
+@inlined
+def watch_switches(job: Job) -> None:
+    """Note the lanes in which the stage that the tape last saw lies across a switch."""
+    for switch in range(job.switches):
+        job.strayed = where(_flipped(job, switch), 1.0, job.strayed)
+
+
+@inlined
+def _until_switch(job: Job, step: Lanes) -> Lanes:
+    """A step that ends just short of the first switch that is expected within this one, or else half of it."""
+    soonest = step
     for switch in range(job.switches):
         expected = -job.sides[switch] / job.sides[job.switches + switch]
-        short = where((expected >= 0.0) & (expected < step), 0.999 * expected, 0.5 * step)
-        shortest = where(_flipped(job, switch), min(shortest, short), shortest)
-    # The stepper stretches a step that nearly reaches the next stop, so one barely shorter would be the same again.
-    return where(shortest < math.inf, min(shortest, 0.9 * step), shortest)
+        soonest = where(expected >= 0.0, min(soonest, expected), soonest)
+    return where(soonest < step, 0.999 * soonest, 0.5 * step)
 
 
-@compiled
-def cross_switches(job: Job, accepted: Mask, after: Vectors) -> None:
+@inlined
+def _cross(job: Job, accepted: Mask, after: Vectors) -> None:
     """Add to the trial's sensitivities what moving each switch's moment would change: the saltation term."""
     width, tracked, before, row = job.width, job.tracked, job.slopes, job.pending + job.waiting * job.width
     for switch in range(job.switches):
@@ -38,3 +47,34 @@ def cross_switches(job: Job, accepted: Mask, after: Vectors) -> None:
                 for column in range(tracked):
                     job.trial[i * width + column] += where(crossed, jump * row[column], 0.0)
         accepted = accepted & ~crossed  # switches that flip together make one jump
+
+
+@compiled
+def mind_switches(
+    job: Job, interval: float, step: Lanes, error: Lanes, proposed: Lanes, after: Vectors
+) -> tuple[Mask, Lanes, Lanes, bool]:
+    """Judge a step: where it is accepted, the next step size, the next step's reach, and whether any lane switched.
+
+    A step may cross a switch only if it is as brief as an instant. A state that is pushed back to a threshold from
+    both sides crosses it without end, so there the instant lengthens until the state slides along in affordable steps.
+    """
+    closest, loosest = (
+        INSTANT * job.tolerance,
+        0.1 if job.sliding_step > 0.1 * interval else job.sliding_step / interval,
+    )
+    instant, sliding, sound = job.instant * interval, job.instant > closest, error < math.inf
+    reach, brief = _until_switch(job, step), step <= 1.05 * instant
+    crossing = sound & (job.strayed > 0.0)
+    forced = brief & crossing
+    accepted = forced | ((error <= 1.0) & ~crossing)
+    _cross(job, forced, after)
+    job.calm += where(accepted, step, 0.0)
+    recent = job.calm < _CHATTER * instant
+    job.instant = where(recent, where(forced, min(4.0 * job.instant, loosest), job.instant), closest)
+    settled = sliding & (job.instant >= loosest) & (job.status == FINE)
+    job.steps_left += where(settled, 0.95, 0.0)  # these steps have a known length, so they hardly count
+    job.slid = job.slid or some(settled)
+    job.calm = where(forced, 0.0, job.calm)
+    proposed = max(where(crossing, job.step, proposed), where(sliding & sound, job.instant * interval, 0.0))
+    reach = where(crossing & ~brief, max(reach, instant), where(sliding & forced, job.instant * interval, math.inf))
+    return accepted, proposed, reach, some(forced)
