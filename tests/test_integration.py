@@ -135,7 +135,6 @@ def test_a_state_that_runs_out_stays_out():
     assert_allclose(one_state(2, process("d[y] = -1.3", when="y > 0")), np.maximum(2 - 1.3 * TIME, 0), atol=1e-8)
 
 
-@pytest.mark.xfail(strict=True, reason="sliding along a threshold ends as 'too many steps'")
 def test_a_state_held_at_a_threshold_from_both_sides():
     """A tank fills at 1, and a pump that takes 3 runs while the level is above 2. So the level stays at 2."""
     found = one_state(0.3, process("d[y] = 1"), process("d[y] = -3", when="y > 2"))

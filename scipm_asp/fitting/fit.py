@@ -55,7 +55,9 @@ class _Race:
         for steps, share in (200, 0.85), (20_000, 1.0):
             if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
                 self._accuracy = _ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
-                found = self._run(drawn[: max(keep, LANES)], _ROUGH._replace(steps=steps), final, pull=pull)
+                del self.failures[REASONS[TOO_MANY_STEPS]]  # the larger budget shows what really happens
+                longer = _ROUGH._replace(steps=steps, rationed=True)
+                found = self._run(drawn[: max(keep, LANES)], longer, final, pull=pull)
         found = found[:keep]
         self.started += len(found)
         return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))

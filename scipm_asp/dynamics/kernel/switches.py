@@ -2,7 +2,7 @@
 
 import math
 
-from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, where
 from scipm_asp.dynamics.kernel.layout import Job, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.opcodes import FINE
 from scipm_asp.dynamics.kernel.tape import chain, value
