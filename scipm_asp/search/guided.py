@@ -14,7 +14,7 @@ _SEEDS = 16  # structures to begin from, and again after each dry spell
 _ROUND = 48  # the fewest structures in a stage, to keep workers busy
 _NEIGHBOURS = 200
 _DRY_SPELL = 3  # rounds without a better model before the search looks elsewhere
-_DRY_SPELLS = 3  # before it ends
+_DRY_SPELLS = 2  # before it ends
 
 
 class _Climb:
