@@ -11,7 +11,9 @@ from scipm_asp.structure import Structure
 
 PAGE = 2048  # structures in one stage
 _SHARING_ROUNDS = 3
+_SHARERS = 60
 _HINTS = 8
+_SURE = 0.25  # a leader gets new starts if fewer than this share of its starts reached its error
 _WORTH_SHARING = 1.1  # a structure starts from those whose error is at most this multiple of its own
 
 
@@ -38,14 +40,13 @@ def leaders(campaign: Campaign, count: int) -> list[Fit]:
     return list({fit.structure: fit for fit in campaign.best(count) + campaign.best(count, "error")}.values())
 
 
-def _share(campaign: Campaign, count: int) -> None:
-    """Restart the leaders from each other's values, for as long as that brings news."""
-    news = leaders(campaign, count)
+def _share(campaign: Campaign, news: list[Fit]) -> None:
+    """Restart the leaders from the values of these fits, and then of those that this improves."""
     for _ in range(_SHARING_ROUNDS):
         relatives = Relatives(news)
         offers = {
             f.structure: relatives.nearest(_HINTS, f.structure, _WORTH_SHARING * f.error)
-            for f in leaders(campaign, count)
+            for f in leaders(campaign, _SHARERS)
         }
         news = campaign.fit("Sharing values", [s for s, hints in offers.items() if hints], 0, offers.__getitem__)
 
@@ -69,9 +70,11 @@ def _values_of(campaign: Campaign, sources: dict[Structure, Structure], structur
 
 
 def refine(campaign: Campaign, screened: bool) -> None:
-    """Give ever fewer leaders ever more starts, then let the best values spread."""
-    for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((2, 32),):
+    """Give ever fewer leaders ever more starts, let the best values spread, and retry the doubtful."""
+    for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((1, 32),):
         fits = leaders(campaign, count)
         campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, _HINTS))
-    _share(campaign, 60)
+    _share(campaign, leaders(campaign, _SHARERS))
+    doubtful = [fit.structure for fit in leaders(campaign, 25) if fit.agreeing < _SURE * fit.starts]
+    _share(campaign, campaign.fit("Trying again", doubtful, 16, lambda structure: ()))
     _mend_supersets(campaign)
