@@ -248,3 +248,25 @@ def test_a_failing_report_loses_nothing(command, tmp_path, monkeypatch):
     )
     assert code == 0 and "report could not be written" in messages
     assert "Model 1" in printed and command("show", "run")[1] == printed
+
+
+@pytest.mark.parametrize("options", [{"search": "auto"}, {"search": "exhaustive"}, {"only": "power0(x)"}])
+def test_a_capped_search_needs_no_count(solved, monkeypatch, options):
+    monkeypatch.setattr("scipm_asp.space.diagram.MAX_NODES", 20)
+    monkeypatch.setattr("scipm_asp.space.space._QUICK", 100)
+    processes = {f"power{k}": process(f"d[y] = -k * y^{1 + k / 40}", k=[0, 3]) for k in range(40)}
+    known = library(FROM_TEN, processes, rules=":- #count { Name : uses(Name) } = 20.")
+    run = solved(known, decay_data(), max_fits=4, effort=0.1, **options)
+    assert (run.structures, run.complete, len(run.models)) == (None, False, 1 if "only" in options else 4)
+    assert all(len(model.structure) != 20 for model in run.models)
+
+
+@pytest.mark.parametrize("rank", ["bic", "error"])
+def test_a_guided_search_resumes_to_the_same_ranking(solved, tmp_path, rank):
+    given, options = (library(FROM_TEN, powers(6)), decay_data()), {"search": "guided", "max_fits": 30, "rank": rank}
+    options["effort"] = 0.25
+    for stop in 3, 26:
+        left = iter(range(stop, -1, -1))
+        cut = solved(*given, **options, out=tmp_path / "cut", on_model=lambda _, left=left: next(left) > 0)
+        assert cut.to_dict()["ending"] == "stopped"
+    assert list(solved(*given, **options, out=tmp_path / "cut").scores()) == list(solved(*given, **options).scores())

@@ -85,7 +85,7 @@ def guided(campaign: Campaign, space: Space) -> str:
     record, spells, climbs = math.inf, 0, 0
     while spells < _DRY_SPELLS and campaign.tried < campaign.planned:
         climb, seed = _Climb(campaign, space, expanded), campaign.settings.seed * 1000 + climbs
-        seeds = space.sample(_SEEDS, seed) + ([] if climbs else space.smallest(_SEEDS // 2, seed))
+        seeds = space.scattered(_SEEDS, seed) + ([] if climbs else space.smallest(_SEEDS // 2, seed))
         climb.fit("Searching", seeds, 8, campaign.best(1))
         dry = 0
         while dry < _DRY_SPELL and campaign.tried < campaign.planned:

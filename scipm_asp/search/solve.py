@@ -65,8 +65,9 @@ class Search:
         chosen = sorted({str(self._space.require(structure)) for structure in only})
         if self._space.empty:
             raise InputError(self._space.why_empty(), Location(library.source))
-        # Some users' rules leave no way to a count but a long enumeration, which only a sweep is worth.
-        size = self._space.count() if search in ("exhaustive", "sample") else self._space.count_if_quick()
+        # Some users' rules leave no way to a count but a long enumeration, which few searches need.
+        needs_count = not chosen and (search == "sample" or (search == "exhaustive" and not max_fits))
+        size = self._space.count() if needs_count else self._space.count_if_quick()
         if chosen:
             search, max_fits = "only", len(chosen)
         elif search == "auto":

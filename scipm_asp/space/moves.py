@@ -1,7 +1,7 @@
 """Where a guided search can start, and where it can go next. Structures are masks of instances here."""
 
 import random
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from scipm_asp.space.program import Program
 from scipm_asp.space.solver import Solver, bits
@@ -27,6 +27,13 @@ def neighbours(program: Program, mask: int, limit: int, seed: int) -> list[int]:
                 found.update(repairs[literal])
     in_turns = dict.fromkeys(other for turn in zip_longest(*repairs.values()) for other in turn if other is not None)
     return list(in_turns)[:limit]
+
+
+def scattered(program: Program, n: int, seed: int) -> list[int]:
+    """Up to n structures, each as close to a random choice of instances as a valid one can be."""
+    rng, atoms = random.Random(seed), range(1, program.size + 1)
+    wishes = ([rng.choice((atom, -atom)) for atom in rng.sample(atoms, len(atoms))] for _ in range(n))
+    return list(dict.fromkeys(mask for wish in wishes for mask in islice(Solver(program, preferred=wish).answers(), 1)))
 
 
 def smallest(program: Program, n: int, seed: int) -> list[int]:

@@ -67,6 +67,13 @@ class Space:
         return self._reasoner.census.count(self._program)
 
     @cached_property
+    def _quick_count(self) -> int | None:
+        try:
+            return self._reasoner.census.count(self._program, _QUICK)
+        except TooSlow:
+            return None
+
+    @cached_property
     def empty(self) -> bool:
         """Whether no structure is valid. This is quick even where counting is not."""
         return not self._reasoner.possible(self._program)
@@ -118,10 +125,7 @@ class Space:
 
     def count_if_quick(self) -> int | None:
         """The exact count, or None if the user's rules leave no way to it but a long enumeration."""
-        try:
-            return self._reasoner.census.count(self._program, _QUICK)
-        except TooSlow:
-            return None
+        return self._quick_count
 
     @property
     def demands(self) -> list[Demand]:
@@ -147,6 +151,12 @@ class Space:
     def sample(self, n: int, seed: int = 0) -> list[Structure]:
         """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that."""
         return [self._structure(bits(mask)) for mask in self._reasoner.census.sample(self._program, n, seed)]
+
+    def scattered(self, n: int, seed: int = 0) -> list[Structure]:
+        """Up to n random structures, without a long wait. They are `sample`'s, and so uniform, if counting is quick."""
+        if self._quick_count is not None:
+            return self.sample(n, seed)
+        return [self._structure(bits(mask)) for mask in moves.scattered(self._program, n, seed)]
 
     def neighbours(self, structure: Structure, limit: int = 1000, seed: int = 0) -> list[Structure]:
         """The valid structures that flip one instance and make a minimal set of further changes.
