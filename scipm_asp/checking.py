@@ -1,20 +1,20 @@
 """What was read from a library and its data, and what looks like a slip."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipm_asp.errors import Location
 from scipm_asp.expressions.tree import names
+from scipm_asp.library import load_library
 from scipm_asp.library.types import Library, Process
 from scipm_asp.resources import LIBRARIES
 from scipm_asp.space import Demand, Space, brief, some
 
 if TYPE_CHECKING:
     from scipm_asp.data import Dataset
-    from scipm_asp.data.tables import Source
 
 _LISTED = 20
 
@@ -47,14 +47,15 @@ class Check:
         return "\n".join([*lines, "", *([f"warning: {slip}" for slip in self.slips] or ["No likely slips."])])
 
 
-def check(library: Library, data: Sequence["Source"] = (), *, time: str | None = None, by: str | None = None) -> Check:
-    """Summarise a library, with data if there are any, and look for likely slips. Errors raise `InputError`."""
+def check(library: Library | str | Path, data: Any = None, *, time: str | None = None, by: str | None = None) -> Check:
+    """Summarise a library, and any data as `solve` takes them, and look for likely slips. Errors raise `InputError`."""
+    library = library if isinstance(library, Library) else load_library(library)
     space = Space(library)
     summary, slips = _library_summary(space), list(_unused(space))
-    if data:
+    if data is not None:
         from scipm_asp.data import load_data
 
-        dataset = load_data(library, list(data), time=time, by=by)
+        dataset = load_data(library, data, time=time, by=by)
         summary |= _data_summary(library, dataset)
         mend = "To fit it, name it as a variable's 'observed'."
         slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)

@@ -1,5 +1,6 @@
 """The `scipm-asp` command: each module here parses, calls the public API and prints."""
 
+import io
 import logging
 import os
 import sys
@@ -17,6 +18,8 @@ class _Messages(logging.Handler):
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # matrices here are tiny, and idle threads spin
     sys.set_int_max_str_digits(0)  # exact counts can be longer than Python's default limit
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives pipes a code page, which lacks most letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     logger = logging.getLogger("scipm_asp")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Messages())

@@ -12,6 +12,7 @@ app = typer.Typer(
     help="Find the mechanism behind a time series.",
     add_completion=False,
     no_args_is_help=True,
+    context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
 )
 
@@ -28,20 +29,42 @@ SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gi
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"scipm-asp {version('scipm-asp')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _commands() -> None:
+def _commands(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     pass
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     """The values of a repeatable NAME=VALUE option."""
-    found = {}
+    found: dict[str, str] = {}
     for text in texts or ():
-        name, equals, value = text.partition("=")
+        name, equals, value = map(str.strip, text.partition("="))
         if not equals:
             raise InputError(f"{option} {text} has no '='", mend=f"Write {option} NAME=VALUE.")
-        found[name.strip()] = value.strip()
+        if "=" in value:
+            raise InputError(f"{option} {text} has more than one '='", mend=f"Repeat {option} for each NAME=VALUE.")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option} gives '{name}' both '{found[name]}' and '{value}'", mend="Keep one.")
     return found
+
+
+def require_entities(library: Library) -> Library:
+    """A bundled library comes without entities, and so has nothing to fit until the user names some."""
+    if library.entity_types and not library.entities:
+        types = ", ".join(library.entity_types)
+        mend = f"Add --entity COLUMN=TYPE for each measured thing, or list them under 'entities:'. Types: {types}"
+        raise InputError("the library has no entities", mend=mend)
+    return library
 
 
 def read_library(source: str, rules: list[Path] | None, encodings: Path | None, entities: list[str] | None) -> Library:

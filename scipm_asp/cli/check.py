@@ -14,6 +14,7 @@ from scipm_asp.cli.app import (
     TimeOption,
     app,
     read_library,
+    require_entities,
 )
 
 
@@ -30,4 +31,5 @@ def check(
     """Validate a library and its data, summarise them, and warn of likely slips."""
     from scipm_asp import checking
 
-    print(checking.check(read_library(library, rules, encodings, entity), data or (), time=time, by=by))
+    loaded = read_library(library, rules, encodings, entity)
+    print(checking.check(require_entities(loaded) if data else loaded, data or None, time=time, by=by))

@@ -26,16 +26,18 @@ def report(
     top: Annotated[int, typer.Option(min=0, help="How many models to list; 0 for all.")] = 10,
     rank: RankOption = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save each figure in this folder.")] = None,
-    format: Annotated[str, typer.Option(help="The figures' format: png, svg or pdf.")] = "png",
+    format: Annotated[str | None, typer.Option(help="The format of --figures: png (default), svg or pdf.")] = None,
     force: ForceOption = False,
 ) -> None:
     """Write a run as one HTML page, and print its path."""
     from scipm_asp.api import open_run
 
+    if format and not figures:
+        raise InputError("--format is for figures, and the page is always HTML", mend="Add --figures DIR.")
     run = open_run(folder, rank)
     print(run.report(out, model=model, experiment=experiment, top=top, force=force))
     if figures:
-        print(*run.save_figures(figures, format, model=model, experiment=experiment, force=force), sep="\n")
+        print(*run.save_figures(figures, format or "png", model=model, experiment=experiment, force=force), sep="\n")
 
 
 def _times(text: str | None) -> list[float] | str | None:
@@ -103,7 +105,7 @@ def _deliver(result: str | Path) -> None:
     if isinstance(result, Path):
         print(f"Wrote {result}", file=sys.stderr)
     else:
-        sys.stdout.buffer.write(result.encode())  # SBML and Python are UTF-8, whatever the console is
+        sys.stdout.write(result)
 
 
 @app.command()

@@ -20,6 +20,7 @@ from scipm_asp.cli.app import (
     TimeOption,
     app,
     read_library,
+    require_entities,
 )
 from scipm_asp.cli.progress import showing_progress
 
@@ -80,7 +81,7 @@ def solve(
     try:
         with showing_progress() as on_progress:
             run = api.solve(
-                read_library(library, rules, encodings, entity),
+                require_entities(read_library(library, rules, encodings, entity)),
                 data,
                 time=time,
                 by=by,
@@ -102,9 +103,11 @@ def solve(
     except api.Interrupted as interrupted:
         _print(interrupted.run, interrupted.run.models, top or 10, as_json)
         raise typer.Exit(130) from None
-    _print(run, run.models, top, as_json)
-    if report:
-        _write_report(run)
+    try:
+        _print(run, run.models, top, as_json)
+    finally:  # also when `head` has closed the pipe
+        if report:
+            _write_report(run)
     if not run.models:
         raise typer.Exit(1)
 

@@ -119,7 +119,7 @@ def facts(
     library: LibraryArgument, rules: RulesOption = None, encodings: EncodingsOption = None, entity: EntityOption = None
 ) -> None:
     """Print the library as ASP facts, with its rules, for plain clingo to run with the encodings."""
-    sys.stdout.buffer.write(_space(read_library(library, rules, encodings, entity)).facts.encode())
+    sys.stdout.write(_space(read_library(library, rules, encodings, entity)).facts)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scipm_asp.errors import InputError, unknown
+from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.files import write_file
 from scipm_asp.report.charts import Charts, simulation_chart
 from scipm_asp.report.gallery import OF_MODEL, OF_RUN, all_figures
@@ -26,6 +26,9 @@ def write_report(
 
     if top < 0:
         raise InputError(f"cannot list the top {top} models", mend="Give how many, or 0 for all.")
+    if path is not None and Path(path).suffix.lower() not in (".html", ".htm", ""):
+        mend = "End its name with .html. A browser can print it as PDF, and --figures DIR saves its pictures."
+        raise InputError("the report is an HTML page", Location(str(path)), mend)
     text = page(run, Charts(run.model(model), experiment) if run.models else None, top)
     return write_file(run.folder / REPORT if path is None else path, text, force or path is None)
 

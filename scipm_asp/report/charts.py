@@ -125,7 +125,9 @@ class Charts:
             )
             return _panel(title, self.cases[k].experiment, Axis(variable.unit), [self._curve(k, name, label, colour)])
 
-        return _chart(self.cases, [n for n in variables(self.model.system) if n not in self._yardstick.outputs], panel)
+        system = self.model.system
+        idle = {state for state, terms in system.terms.items() if not terms}  # their curves are flat
+        return _chart(self.cases, [n for n in variables(system) if n not in {*self._yardstick.outputs, *idle}], panel)
 
     def contributions(self) -> Chart:
         flows = [key for key in self._quantities if not isinstance(key, str)]

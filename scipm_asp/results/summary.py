@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from scipm_asp.results.model import Model
 from scipm_asp.results.tables import figure, table
-from scipm_asp.space import brief
+from scipm_asp.space import brief, some
 
 if TYPE_CHECKING:
     from scipm_asp.results.run import Run
@@ -19,11 +19,12 @@ ENDINGS = {
     "stopped": "It was stopped by the callback.",
     "unfinished": "It has not finished; the same command goes on from here.",
 }
+_NO_BETTER_THAN_THE_MEAN = 0.999  # the mean has a scaled error of 1
 CRITERION_NAMES = {"bic": "BIC", "aicc": "AICc", "error": "error", "test": "test error"}
 
 
 def coverage(run: "Run[Any]") -> str:
-    """How much of the space was tried, and why the search ended."""
+    """How much of the space was tried, why the search ended, and what it left out of the data."""
     if run.structures is None:
         tried = f"{run.fitted:,} valid structures, of more than could be counted,"
     elif run.complete:
@@ -32,7 +33,9 @@ def coverage(run: "Run[Any]") -> str:
         share = f"{Decimal(100 * run.fitted) / run.structures:.3g}"
         tried = f"{run.fitted:,} of {brief(run.structures)} valid structures ({share}%)"
     how = "The run" if run.search == "only" else f"The {run.search} search"
-    return f"{how} tried {tried} on {run.observations:,} observations. {ENDINGS[run.ending]}".strip()
+    unused = run.data.unused_columns and f"Columns not used: {some(run.data.unused_columns, ', ')}."
+    sentences = f"{how} tried {tried} on {run.observations:,} observations.", ENDINGS[run.ending], unused
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def cautions(run: "Run[Any]") -> list[str]:
@@ -43,6 +46,11 @@ def cautions(run: "Run[Any]") -> list[str]:
     if best.k >= run.observations - 1:
         found.append(
             "The best model has about as many fitted values as there are observations, so its fit shows nothing."
+        )
+    if run.bench.yardstick.loss.scaled and best.error > _NO_BETTER_THAN_THE_MEAN:
+        found.append(
+            "The best model fits no better than the data's mean. "
+            "Check the entities' types, the initial values and the parameters' ranges."
         )
     if best.k and best.agreeing < 2:
         found.append("Only one start reached the best model's error. A higher --effort may find a lower one.")
