@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+import scipm_asp
 from scipm_asp.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -42,6 +43,7 @@ def run_command(line, expected, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the examples are too small to repay workers beside other tests
     text, scope = page.read_text(encoding="utf-8"), {}
     for note, language, body in BLOCK.findall(text):
         if note.startswith("file: "):
@@ -59,3 +61,9 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_api_page_lists_the_public_names():
+    table = (ROOT / "docs/api.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", table, re.M))
+    assert sorted(re.findall(r"`(\w+)[^`]*`", first_cells)) == sorted(scipm_asp.__all__)
