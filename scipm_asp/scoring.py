@@ -61,6 +61,14 @@ def _logarithm(variable: str, column: str, values: Floats) -> Expr:
     return apply("log", apply("max", symbol(variable), number(least)))
 
 
+def _spread(column: str, values: Floats, magnitude: float) -> float:
+    """The variance. A column that varies by rounding at most has none to divide by, so its magnitude serves."""
+    if magnitude and not 1e-100 <= magnitude <= 1e100:
+        cause = f"the largest value of column '{column}' is {magnitude:.3g} in size, outside 1e-100 to 1e100"
+        raise InputError(cause, mend="Change its unit. If the number stands for a gap, leave the cell empty.")
+    return float(values.var()) if np.ptp(values) > 1e-14 * magnitude else magnitude**2 or 1.0
+
+
 def yardstick(name: str, data: Dataset) -> Yardstick:
     if name not in LOSSES:
         raise unknown("loss", name, LOSSES)
@@ -70,10 +78,9 @@ def yardstick(name: str, data: Dataset) -> Yardstick:
         values = values[np.isfinite(values)]
         outputs[variable] = _logarithm(variable, column, values) if loss.logarithms else symbol(variable)
         values = evaluate([outputs[variable]], {variable: values})[0]
-        # A column that never varies has no spread to divide by, so its level serves.
-        spread = float(values.var()) if np.ptp(values) else 1.0 if loss.logarithms else float(values[0] ** 2) or 1.0
-        variances.append(spread if loss.scaled else 1.0)
         magnitudes.append(1.0 if loss.logarithms else float(np.abs(values).max()))
+        spread = _spread(column, values, magnitudes[-1])
+        variances.append(spread if loss.scaled else 1.0)
     return Yardstick(loss, outputs, np.array(variances), np.array(magnitudes))
 
 

@@ -25,7 +25,7 @@ from systems import (
     structure,
 )
 
-from scipm_asp import parse_library
+from scipm_asp import InputError, parse_library
 from scipm_asp.fitting.fit import fit
 from scipm_asp.fitting.types import Task
 
@@ -178,6 +178,31 @@ def test_a_constant_column(solved, loss, level):
     assert (run.best.structure, run.failed, run.observations) == (structure("decay"), 0, 32)
     assert short(run.best.parameters)["k"] == pytest.approx(0.7, rel=0.03)
     assert json.dumps(run.to_dict(), allow_nan=False)
+
+
+def test_a_column_that_varies_only_by_rounding_is_constant(solved):
+    known = single({"y": seen("y"), "z": seen("z")}, DECAY, process("d[z] = s", s=[0.001, 1]))
+    exact, rounded = (solved(known, decay_data() | {"z": [0.3, z] * 8}, loss="nmse") for z in (0.3, 0.1 + 0.2))
+    assert rounded.best.error == pytest.approx(exact.best.error, rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e170])
+def test_measurements_too_small_or_large_to_square_are_refused(size):
+    with pytest.raises(InputError, match="column 'y'"):
+        bench(single({"y": seen("y")}, DECAY), {"time": TIME, "y": size * np.exp(-TIME)})
+
+
+@pytest.mark.parametrize("bounds", [[0, 1e9], [-1e12, 1e12], [1e-30, 1e30]])
+def test_ranges_that_stand_for_any_value(bounds):
+    known = single({"y": seen("y")}, process("d[y] = r * y - q * y^2", r=bounds, q=bounds))
+    found = best_fit(known, {"time": TIME, "y": 50 / (1 + 24 * np.exp(-1.8 * TIME))})
+    assert short(found.values.parameters) == pytest.approx({"r": 1.8, "q": 1.8 / 50}, rel=1e-3)
+
+
+def test_a_model_without_states():
+    known = single({"y": seen("y")}, process("y = b * exp(-k * t)", b=[0, 9], k=[0, 5]))
+    found = best_fit(known, {"time": TIME, "y": 3 * np.exp(-0.7 * TIME)})
+    assert short(found.values.parameters) == pytest.approx({"b": 3, "k": 0.7}, rel=1e-4)
 
 
 def test_zeros_under_the_log_loss_count_for_every_model(solved):

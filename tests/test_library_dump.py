@@ -18,7 +18,8 @@ texts = st.text(st.sampled_from("ab #:'\"\n\t\\é{[,-\x85\xa0\u2028"), max_size=
     ["null", "NO", "1e3"]
 )
 numbers = st.floats(allow_nan=False, allow_infinity=False)
-ranges = st.lists(numbers, min_size=2, max_size=2).map(sorted)
+ends = st.floats(-1e30, 1e30).filter(lambda end: not 0 < abs(end) < 1e-80)
+ranges = st.lists(ends, min_size=2, max_size=2).map(sorted)
 columns = st.sampled_from(["x", "null", "yes", "NO3 (µM)", "a: b"])
 
 

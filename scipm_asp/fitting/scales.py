@@ -9,6 +9,7 @@ from scipm_asp.dynamics.system import System
 from scipm_asp.expressions.evaluate import evaluate
 
 _USUAL_KNEE = 1e-3  # as a share of the range's far end
+_VAST = 1e6  # a range's far end, and a rate as a multiple of a noticeable one, past which they are out of proportion
 _PROBES = np.append(10.0 ** -np.arange(3, 25), 0.0)
 
 
@@ -38,6 +39,9 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     A rate constant of 1e-13 can be large where states are 1e10, so the range alone cannot tell. Each parameter is
     lowered a decade at a time, with the states at their typical `levels`, until no rate differs from its value at 0.
     A divisor is lowered until the rate is absurdly high.
+
+    A vast range is often written to mean "any value". If it makes the rates absurd, they hide what small values do,
+    so its knee is at most that of a range from 0 to 1.
     """
     names = list(system.parameters)
     if not names:
@@ -48,13 +52,16 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
     grid[range(len(names)), range(len(names))] = np.outer(far, _PROBES)
     values = {**levels, **dict(zip(names, grid, strict=True))}
-    matters = np.zeros(grid.shape[1:], bool)
+    matters, absurd = np.zeros(grid.shape[1:], bool), False
     with np.errstate(all="ignore"):
         for state, rate in zip(system.states, evaluate(system.rates.values(), values, system.formulas), strict=True):
             if np.ndim(rate):
                 at_zero, noticeable = rate[:, -1:], levels[state] / duration
                 matters |= np.abs(rate - at_zero) > 0.3 * noticeable + 0.03 * np.abs(at_zero)
                 matters |= np.isinf(at_zero) & (np.abs(rate) < 1e3 * noticeable)
+                absurd |= not (np.abs(rate[:, 0]) < _VAST * noticeable).all()
     first_quiet = np.argmin(matters, axis=1)
     shares = np.where(first_quiet < len(_PROBES) - 1, _PROBES[first_quiet], _USUAL_KNEE)
-    return dict(zip(names, (shares * np.abs(far)).tolist(), strict=True))
+    knees = shares * np.abs(far)
+    knees = np.where(absurd & (np.abs(far) > _VAST), np.minimum(knees, _USUAL_KNEE), knees)
+    return dict(zip(names, knees.tolist(), strict=True))

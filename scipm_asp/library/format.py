@@ -48,6 +48,9 @@ def _range(ends: list[float], where: Location) -> tuple[float, float]:
     if low > high:
         first, second = number_text(low), number_text(high)
         raise InputError(f"the range [{first}, {second}] runs backwards", where, f"Write [{second}, {first}].")
+    if max(-low, high) > 1e30 or 0 < high - low < 1e-100:
+        cause = "a range must lie between -1e30 and 1e30, and be at least 1e-100 wide"
+        raise InputError(cause, where, "Give the values that are plausible, or change the units.")
     return low, high
 
 
