@@ -7,7 +7,6 @@ command and the lines under it are its output, where `...` stands for anything. 
 import contextlib
 import doctest
 import io
-import logging
 import re
 import shlex
 import sys
@@ -28,7 +27,6 @@ def run_command(line, expected, monkeypatch):
     words, output = shlex.split(command, comments=True), io.StringIO()
     assert words[0] == "scipm-asp", f"only scipm-asp commands belong in a console block: {line}"
     monkeypatch.setattr(sys, "argv", words)
-    monkeypatch.setattr(logging.getLogger("scipm_asp"), "handlers", [])
     with contextlib.redirect_stdout(output), pytest.raises(SystemExit) as ending:
         main()
     status = ending.value.code

@@ -1,7 +1,6 @@
 """The search strategies, callbacks, failures, and the commands `solve` and `show`."""
 
 import json
-import logging
 import sys
 from itertools import permutations
 
@@ -42,7 +41,6 @@ def hunted(tmp_path_factory):
 def command(monkeypatch, capfd, tmp_path):
     """Runs the command in an empty folder, and gives its exit code, its output and its messages."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.getLogger("scipm_asp"), "handlers", [])  # each call of `main` adds one
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["scipm-asp", *map(str, arguments)])

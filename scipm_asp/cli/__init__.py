@@ -20,11 +20,13 @@ def main() -> None:
     sys.set_int_max_str_digits(0)  # exact counts can be longer than Python's default limit
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives pipes a code page, which lacks most letters
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    logger = logging.getLogger("scipm_asp")
+    logger, messages = logging.getLogger("scipm_asp"), _Messages()
     logger.setLevel(logging.INFO)
-    logger.addHandler(_Messages())
+    logger.addHandler(messages)
     try:
         app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        logger.removeHandler(messages)
