@@ -10,7 +10,7 @@ from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import System
 from scipm_asp.dynamics.timeline import measurements
 from scipm_asp.dynamics.trajectories import trajectories
-from scipm_asp.fitting.objective import Bench
+from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Problem, Values
 
 

@@ -93,9 +93,9 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         if Path(name).is_dir():
-            from scipm_asp.results import open_run
+            from scipm_asp import results
 
-            source = open_run(name)
+            source = results.Run(name)
     if hasattr(source, "scores"):
         run, name = cast(Run, source), str(getattr(source, "folder", name))
         if run.search == "guided":

@@ -138,7 +138,3 @@ class Run(Generic[M]):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
-
-
-def open_run(folder: str | Path, rank: str | None = None) -> Run[Model]:
-    return Run(folder, rank)
