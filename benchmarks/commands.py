@@ -1,6 +1,6 @@
 """Time each command and its API call on a usual problem, and with each of its sizes in turn ten times as large.
 
-python benchmarks/commands.py [entities] [processes] [rows] [experiments] [fits] [--fits 200]
+python benchmarks/commands.py [entities] [processes] [rows] [experiments] [fits] [--fits 20]
 
 The problem is synthetic: pools that drain by one of several laws, with up to three flows between them.
 """
@@ -104,7 +104,7 @@ def column(fits, **sizes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", nargs="*", help="those to enlarge; by default all five")
-    parser.add_argument("--fits", type=int, default=200, help="the usual number of structures to fit")
+    parser.add_argument("--fits", type=int, default=20, help="the usual number of structures to fit")
     options = parser.parse_args()
     usual = {"entities": 4, "processes": 5, "rows": 50, "experiments": 2, "fits": options.fits}
     if unknown := set(options.sizes) - usual.keys():
