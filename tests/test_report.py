@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,9 +16,9 @@ from scipm_asp import InputError, Run, parse_library, solve
 from scipm_asp.cli.app import app
 from scipm_asp.export.latex import LATEX
 from scipm_asp.expressions.parse import parse_expression
-from scipm_asp.report import page, svg
+from scipm_asp.report import page, pictures, svg
 from scipm_asp.report.charts import Charts
-from scipm_asp.report.figures import Axis, Panel, Series
+from scipm_asp.report.figures import Axis, Chart, Panel, Series
 from scipm_asp.results.notation import Typesetter
 
 
@@ -175,3 +176,14 @@ def test_solve_survives_a_failing_report_and_can_skip_it(solve_arguments, monkey
     result = CliRunner().invoke(app, solve_arguments)
     assert result.exit_code == 0 and "Model 1" in result.stdout and "could not be written" in result.stderr
     assert "could not be written" not in CliRunner().invoke(app, [*solve_arguments, "--no-report"]).stderr
+
+
+@pytest.mark.parametrize("span", [2, 20])
+def test_years_on_an_axis_are_written_in_full_and_keep_apart(span):
+    years = np.linspace(1900, 1900 + span, 21)
+    panel = Panel("hare", Axis("time"), Axis("prey"), [Series("dots", "data", "black", years, years)])
+    picture = pictures.draw(Chart({"": [panel, panel]}))
+    picture.draw_without_rendering()
+    labels = picture.axes[0].get_xticklabels()
+    assert 1900 in [float(label.get_text()) for label in labels]
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(labels))

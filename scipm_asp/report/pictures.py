@@ -62,8 +62,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> dict[str, Any]:
     axes.spines[["top", "right"]].set_visible(False)
     if panel.y.limits:
         axes.set_ylim(panel.y.limits)
-    if panel.x.whole:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    if not panel.x.log:  # few ticks, written in full, so that years fit and read as years
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=panel.x.whole, min_n_ticks=1))
+        axes.ticklabel_format(axis="x", useOffset=False)
     return artists
 
 
