@@ -3,6 +3,7 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from scipm_asp import InputError, Space, Structure, load_library, solve
@@ -52,6 +53,17 @@ def test_each_example_recovers_its_planted_model(name, tmp_path):
     labels, values = PLANTED[name]
     assert best.structure == Structure.parse(labels)
     assert {key: best.parameters[key] for key in values} == pytest.approx(values, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wide_ranges_give_the_same_model_in_other_units(seed, tmp_path, solved):
+    """In these units a long, curved valley leads from a Hill function's power-law limit to the optimum."""
+    library, data = init("gene_regulation", tmp_path)
+    table = np.genfromtxt(data, delimiter=",", names=True, skip_header=1)
+    columns = {name: table[name] / (1 if name == "time" else 100) for name in table.dtype.names}
+    best = solved(library, columns, only=PLANTED["gene_regulation"][0], seed=seed).best
+    assert best.error == pytest.approx(solved(library, data, only=str(best.structure)).best.error, rel=1e-5)
+    assert best.parameters["represses(cI, lacI).half"] == pytest.approx(0.2, rel=0.1)
 
 
 @pytest.mark.parametrize("name", bundled_libraries())

@@ -50,7 +50,8 @@ class _Race:
 
     def _screen(self, values: Floats, keep: int, final: bool = False, pull: float = 0.0) -> Points:
         """The best of some new starts. Their step budget is small, unless nearly all of them need more."""
-        drawn = unjudged(values)
+        if not (drawn := unjudged(values)):
+            return drawn
         found = self._run(drawn, _GLANCE, final, pull=pull)
         for steps, share in (200, 0.85), (20_000, 1.0):
             if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
@@ -71,12 +72,22 @@ class _Race:
         copies = points[:2].cycled(count - len(points))
         return points + replace(copies, values=self._starts.jittered(copies.values))
 
+    def _reshuffled(self, points: Points, iterations: int) -> Points:
+        """Add descents from the leaders with some values redrawn.
+
+        Under a full pull each state is fitted almost alone, so one process can be mended without spoiling the rest.
+        """
+        far = self._screen(self._starts.shaken(points[:4].cycled(3 * LANES).values), LANES, pull=1.0)
+        return (points + self._descend(far, iterations, pull=1.0)).ranked().distinct(self._objective.box)
+
     def pulled(self, count: int) -> Points:
         """Descend while the simulation is pulled to the data ever more weakly. Each stage's leaders are kept."""
         points = self._screen(self._starts.random(4 * count, at_data=0.5), count, pull=_PULLS[0][0])
         released = points[:0]
         for pull, iterations in _PULLS:
             points = self._descend(points, iterations, pull=pull).distinct(self._objective.box)
+            for _ in range((count - LANES) // 4 if pull == 1 else 0):
+                points = self._reshuffled(points, iterations)
             released = points[: count // 4] + released
             points = self._varied(points[: count - count // 4], count)
         return released
@@ -109,12 +120,12 @@ class _Race:
         leaders = points.within(1.3).distinct(self._objective.box)[:LANES]
         return self._run(leaders, self._accuracy, True, iterations=25, settled=6e-4, damping=0.3)
 
-    def polish(self, points: Points) -> Points:
+    def polish(self, points: Points, iterations: int = 100, settled: float = 3e-5) -> Points:
         """The best point whose error holds at tight tolerance. Where it does not, the integration was too loose."""
         for place in range(len(points)):
             point = points[place : place + 1]
             for accuracy in _POLISH, PRECISE._replace(tolerance=1e-8):
-                point = self._run(point, accuracy, True, iterations=100, settled=3e-5, damping=0.1)
+                point = self._run(point, accuracy, True, iterations=iterations, settled=settled, damping=0.1)
                 checked = self._run(point, TIGHT, True)
                 if checked and math.isclose(checked.best, point.best, rel_tol=2e-3, abs_tol=self._objective.negligible):
                     rivals = points[place + 1 :]
@@ -134,6 +145,9 @@ def unjudged(values: Floats, error: float = math.inf) -> Points:
 
 def _search(race: _Race, task: Task, held: Points) -> tuple[Points, Points]:
     """Where the starts ended, and the best of them if it beats what is held."""
+    if held and not task.starts and not task.hints:
+        # A long, curved valley falls so slowly at first that the usual polish takes it for the bottom.
+        return held[:0], race.polish(held, iterations=1000, settled=1e-7)
     field = race.fresh(task.starts) if task.starts else held[:0]
     if task.hints:
         field = (field + race.hinted(task.hints)).ranked()

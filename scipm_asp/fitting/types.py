@@ -32,6 +32,7 @@ class Task(NamedTuple):
 
     It draws `starts` fresh starts, and more from `hints`, which are the values of related structures. `earlier` is
     the best that the structure has reached so far. A fit whose error stays above `hopeless` is not polished.
+    With neither starts nor hints, the attempt polishes `earlier` to the end.
     """
 
     structure: Structure

@@ -14,6 +14,7 @@ _SHARING_ROUNDS = 3
 _SHARERS = 60
 _HINTS = 8
 _SURE = 0.25  # a leader gets new starts if fewer than this share of its starts reached its error
+_CONFIRMING_ROUNDS = 3
 _WORTH_SHARING = 1.1  # a structure starts from those whose error is at most this multiple of its own
 
 
@@ -69,12 +70,38 @@ def _values_of(campaign: Campaign, sources: dict[Structure, Structure], structur
     return [fit.values] if fit and fit.values else []
 
 
+def _no_hints(structure: Structure) -> list[Values]:
+    return []
+
+
+def _doubtful(fit: Fit) -> bool:
+    return fit.agreeing < _SURE * fit.starts
+
+
+def _confirmed(fit: Fit) -> bool:
+    """A few starts that agree say little until many have had the chance to do better."""
+    return not _doubtful(fit) or (fit.agreeing >= 3 and fit.starts >= 100)
+
+
+def _confirm(campaign: Campaign) -> None:
+    """Polish the leaders to the end. While few starts have reached the best model's error, try many more."""
+    for rounds_left in range(_CONFIRMING_ROUNDS, -1, -1):
+        polished = [fit.structure for fit in campaign.best(min(5 + campaign.tried // 20, 30))]
+        _share(campaign, campaign.fit("Polishing", polished, 0, _no_hints))
+        best = campaign.best(3)
+        if not rounds_left or not best or _confirmed(best[0]):
+            return
+        unsure = [fit.structure for fit in best if not _confirmed(fit)]
+        _share(campaign, campaign.fit("Confirming", unsure, 48, _no_hints))
+
+
 def refine(campaign: Campaign, screened: bool) -> None:
     """Give ever fewer leaders ever more starts, let the best values spread, and retry the doubtful."""
     for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((1, 32),):
         fits = leaders(campaign, count)
         campaign.fit("Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, _HINTS))
     _share(campaign, leaders(campaign, _SHARERS))
-    doubtful = [fit.structure for fit in leaders(campaign, 25) if fit.agreeing < _SURE * fit.starts]
-    _share(campaign, campaign.fit("Trying again", doubtful, 16, lambda structure: ()))
+    doubtful = [fit.structure for fit in leaders(campaign, 25) if _doubtful(fit)]
+    _share(campaign, campaign.fit("Trying again", doubtful, 16, _no_hints))
+    _confirm(campaign)
     _mend_supersets(campaign)
