@@ -5,7 +5,6 @@ from threading import Lock
 from typing import Any
 from weakref import WeakValueDictionary
 
-ARITHMETIC = ("add", "sub", "mul", "div", "pow", "neg")
 FUNCTIONS = ("exp", "log", "log10", "sqrt", "abs", "sin", "cos", "tanh", "min", "max")  # min and max take two arguments
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 LOGIC = ("and", "or", "not")
