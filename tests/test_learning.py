@@ -269,3 +269,17 @@ def test_bad_tables_are_refused_at_their_line(folder, table, message):
 def test_bad_options_are_refused(folder, arguments, message):
     with pytest.raises(InputError, match=message):
         command("scores.csv", *arguments)
+
+
+def test_a_users_own_type_of_constraint_is_evaluated_by_its_own_rule(tmp_path):
+    library = parse_library("""
+entity_types: {prey: {}}
+processes: {eaten: {relates: {P: prey}}}
+entities: {a: prey, b: prey, c: prey, d: prey, e: prey}
+rules: |
+  constraint_type("at-most-two").
+  violated(Group) :- group_type(Group, "at-most-two"), #count { I : in_group(Group, I), chosen(I) } > 2.
+""")
+    (tmp_path / "diet.yaml").write_text("constraints: {diet: {type: at-most-two, processes: eaten}}")
+    result = evaluate(library, tmp_path / "diet.yaml", [(structure, len(structure)) for structure in Space(library)])
+    assert result.fits["diet"] == (1.0, 1 + 5 + 10)

@@ -98,9 +98,9 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
             source = results.Run(name)
     if hasattr(source, "scores"):
         run, name = cast(Run, source), str(getattr(source, "folder", name))
-        if run.search == "guided":
+        if run.search not in ("exhaustive", "sample", "only"):
             _log.warning(
-                f"note: {name} comes from a guided search, a biased sample: what is learned or measured on it may"
+                f"note: {name} comes from a {run.search} search, a biased sample: what is learned or measured on it may"
                 " reflect where the search went. An exhaustive or sampled run is safer."
             )
         return _rank(name, ((*pair, Location(name)) for pair in run.scores(rank)), space)
@@ -137,7 +137,7 @@ def _rank(name: str, rows: Iterable[Row], space: Space) -> Ranking:
                 known[label] = space.resolve(Instance.parse(label, where) if isinstance(label, str) else label, where)
         structure = Structure(known[label] for label in labels)
         lowest[structure] = min(lowest.get(structure, math.inf), math.inf if math.isnan(score) else score)
-    valid = sorted(_valid(list(lowest), space), key=lambda s: (lowest[s], len(s), s))
+    valid = sorted(valid_among(list(lowest), space), key=lambda s: (lowest[s], len(s), s))
     if lowest and not valid:
         mend = "Use the library that these models came from, without the constraints to be learned."
         raise InputError("the library rules out every one of these structures", Location(name), mend)
@@ -148,7 +148,7 @@ def _rank(name: str, rows: Iterable[Row], space: Space) -> Ranking:
     return Ranking(name, valid, np.array([lowest[structure] for structure in valid], float))
 
 
-def _valid(structures: list[Structure], space: Space) -> list[Structure]:
+def valid_among(structures: list[Structure], space: Space) -> list[Structure]:
     """Asking clingo about each structure is slow, so it is kept for libraries with ASP of their own."""
     library = space.library
     if library.rules or library.encodings:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scipm_asp.learning.evidence import auc
 from scipm_asp.learning.matching import Matcher
-from scipm_asp.learning.rankings import Pool, Ranking
+from scipm_asp.learning.rankings import Pool, Ranking, valid_among
 from scipm_asp.library import dump_constraints
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.space import Space, brief
@@ -84,7 +84,10 @@ def assess(
     """Measure `constraints`. The counts and the recall are clingo's own."""
     narrowed = replace(library, constraints=dict(sorted((library.constraints | constraints).items())))
     smaller = Space(narrowed) if constraints else space
-    verdicts = matcher.verdicts(list(constraints.values()))
+    if library.rules or library.encodings:  # which may add a type of constraint, or change one
+        verdicts = np.array([_verdicts(library, name, own, pool) for name, own in constraints.items()])
+    else:
+        verdicts = matcher.verdicts(list(constraints.values()))
     return Assessment(
         constraints,
         {
@@ -96,6 +99,12 @@ def assess(
         smaller.count(),
         narrowed,
     )
+
+
+def _verdicts(library: Library, name: str, constraint: Constraint, pool: Pool) -> list[bool]:
+    space = Space(replace(library, constraints=library.constraints | {name: constraint}))
+    kept = set(valid_among(list(pool.structures), space))
+    return [structure in kept for structure in pool.structures]
 
 
 def _recall(ranking: Ranking, space: Space) -> Recall:
