@@ -117,9 +117,22 @@ class Score(NamedTuple):
         return self._deviance + 2 * self.k * self.n / spare if spare > 0 else math.inf
 
 
-CRITERIA: dict[str, Callable[[Score], float]] = {
-    "bic": lambda score: score.bic,
-    "aicc": lambda score: score.aicc,
-    "error": lambda score: score.error,
-    "test": lambda score: math.inf if score.test_error is None else score.test_error,
+class Criterion(NamedTuple):
+    """A way to rank models. `evidence` names the criterion that gives their weights, and `guide` the search's."""
+
+    label: str
+    of: Callable[[Score], float]
+    evidence: str = "bic"
+    guide: str = "bic"
+
+
+CRITERIA = {
+    "bic": Criterion("BIC", lambda score: score.bic),
+    "aicc": Criterion("AICc", lambda score: score.aicc, evidence="aicc"),
+    "error": Criterion("error", lambda score: score.error, guide="error"),
+    "test": Criterion("test error", lambda score: math.inf if score.test_error is None else score.test_error),
 }
+
+
+def evidence_for(rank: str) -> Criterion:
+    return CRITERIA[CRITERIA[rank].evidence]

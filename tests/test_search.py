@@ -1,6 +1,7 @@
 """The search strategies, callbacks, failures, and the commands `solve` and `show`."""
 
 import json
+import re
 import sys
 from itertools import permutations
 
@@ -20,8 +21,10 @@ from systems import (
     write_table,
 )
 
-from scipm_asp import InputError, Interrupted, Space, parse_library, solve
+from scipm_asp import InputError, Interrupted, Space, open_run, parse_library, solve
 from scipm_asp.cli import main
+from scipm_asp.scoring import CRITERIA, LOSSES, Criterion
+from scipm_asp.search.solve import STRATEGIES
 
 BURST = process("d[y] = k * y^2", k=[5, 10])
 UNDEFINED = process("d[y] = log(-k * y)", k=[1, 2])
@@ -268,3 +271,33 @@ def test_a_guided_search_resumes_to_the_same_ranking(solved, tmp_path, rank):
         cut = solved(*given, **options, out=tmp_path / "cut", on_model=lambda _, left=left: next(left) > 0)
         assert cut.to_dict()["ending"] == "stopped"
     assert list(solved(*given, **options, out=tmp_path / "cut").scores()) == list(solved(*given, **options).scores())
+
+
+@pytest.mark.parametrize("search", ["exhaustive", "sample", "guided"])
+def test_a_search_that_is_cut_at_max_fits_says_so(solved, search):
+    run = solved(parse_library(HUNT), hunt_data(), search=search, max_fits=3)
+    assert (run.fitted, run.ending) == (3, "max-fits")
+
+
+def test_options_that_would_be_ignored_are_refused(command, hunted):
+    assert command("show", hunted.folder, "--model", "1", "--without", "eat")[0] == 2
+    assert command("show", hunted.folder, "--failed", "--with", "eat")[0] == 2
+    assert command("export", hunted.folder, "--format", "csv", "--model", "2")[0] == 2
+
+
+def test_the_help_names_every_loss_criterion_and_strategy(command):
+    words = set(re.findall(r"\w+", command("solve", "--help")[1]))
+    assert {*LOSSES, *CRITERIA, *STRATEGIES} <= words
+
+
+def test_a_new_criterion_needs_only_its_entry(hunted, monkeypatch, tmp_path):
+    monkeypatch.setitem(CRITERIA, "size", Criterion("Size", lambda score: score.k, evidence="size"))
+    run = open_run(hunted.folder, "size")
+    assert run.best.k == min(model.k for model in hunted.models)
+    assert "Ranked by Size" in str(run) and "Size" in run.report(tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_run_with_a_loss_from_a_later_version_is_named(hunted, monkeypatch):
+    monkeypatch.delitem(LOSSES, "gaussian")
+    with pytest.raises(InputError, match="loss 'gaussian'"):
+        open_run(hunted.folder)

@@ -25,6 +25,8 @@ EntityOption = Annotated[
 ]
 TimeOption = Annotated[str | None, typer.Option("--time", help="The time column, if it is not 'time' or 't'.")]
 ByOption = Annotated[str | None, typer.Option("--by", help="A column whose values split a file into experiments.")]
+RANKS = "bic, aicc, error or test"  # written out, since the code that knows them is slow to import
+RankOption = Annotated[str | None, typer.Option(help=f"{RANKS}. By default the run's own.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same result.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scipm_asp.cli.app import EncodingsOption, EntityOption, LibraryArgument, RulesOption, app, read_library
+from scipm_asp.cli.app import EncodingsOption, EntityOption, LibraryArgument, RankOption, RulesOption, app, read_library
 
 
 @app.command()
@@ -14,9 +14,7 @@ def learn(
     runs: Annotated[
         list[Path], typer.Argument(metavar="RUN...", help="Run folders, or CSV files with 'processes' and 'score'.")
     ],
-    rank: Annotated[
-        str | None, typer.Option(help="Rank runs by bic, aicc, error or test, in place of their own criterion.")
-    ] = None,
+    rank: RankOption = None,
     recall: Annotated[
         float, typer.Option(help="The share of the best models to keep. Lower cuts more, higher is safer.")
     ] = 0.9,

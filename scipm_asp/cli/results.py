@@ -7,13 +7,12 @@ from typing import Annotated
 
 import typer
 
-from scipm_asp.cli.app import RunArgument, TimeOption, app, pairs
+from scipm_asp.cli.app import RankOption, RunArgument, TimeOption, app, pairs
 from scipm_asp.errors import InputError
 from scipm_asp.export import FORMATS
 
 ModelOption = Annotated[str, typer.Option(help="The model, by its rank or id.")]
 ExperimentOption = Annotated[str | None, typer.Option(help="One experiment, by its name or its number from 1.")]
-RankOption = Annotated[str | None, typer.Option(help="bic, aicc, error or test. By default the run's own.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 
 

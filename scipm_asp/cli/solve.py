@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scipm_asp.cli.app import (
+    RANKS,
     ByOption,
     EncodingsOption,
     EntityOption,
     JsonOption,
     LibraryArgument,
+    RankOption,
     RulesOption,
     RunArgument,
     SeedOption,
@@ -23,12 +25,12 @@ from scipm_asp.cli.app import (
     require_entities,
 )
 from scipm_asp.cli.progress import showing_progress
+from scipm_asp.errors import InputError
 
 if TYPE_CHECKING:
     from scipm_asp.api import Model, Run
 
 TopOption = Annotated[int, typer.Option(min=0, help="How many models to print; 0 for all.")]
-_RANK_HELP = "bic, aicc, error or test."
 
 
 def _print(run: "Run", models: "Sequence[Model]", top: int, as_json: bool) -> None:
@@ -56,7 +58,7 @@ def solve(
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="End the search after this long.")] = None,
     only: Annotated[list[str] | None, typer.Option(help='Fit just this structure: "a(x); b(y)". Repeatable.')] = None,
     loss: Annotated[str, typer.Option(help="gaussian, nmse, sse or log.")] = "gaussian",
-    rank: Annotated[str, typer.Option(help=_RANK_HELP)] = "bic",
+    rank: Annotated[str, typer.Option(help=f"{RANKS}.")] = "bic",
     test: Annotated[list[Path] | None, typer.Option(help="An experiment to score but not fit. Repeatable.")] = None,
     holdout: Annotated[
         float | None, typer.Option(help="The last share of each experiment, to score but not fit.")
@@ -116,7 +118,7 @@ def solve(
 def show(
     folder: RunArgument,
     top: TopOption = 10,
-    rank: Annotated[str | None, typer.Option(help=f"{_RANK_HELP} By default the run's own.")] = None,
+    rank: RankOption = None,
     model: Annotated[str | None, typer.Option(help="Show just this model, by its rank or id.")] = None,
     with_: Annotated[list[str] | None, typer.Option("--with", help="Only models with this item. Repeatable.")] = None,
     without: Annotated[list[str] | None, typer.Option(help="Only models without this item. Repeatable.")] = None,
@@ -126,6 +128,8 @@ def show(
     """List and filter the models of a run, finished or not."""
     from scipm_asp.api import open_run
 
+    if sum(map(bool, (failed, model, with_ or without))) > 1:
+        raise InputError("--failed, --model and the filters --with and --without exclude each other", mend="Give one.")
     run = open_run(folder, rank)
     if failed:
         for structure, reason in run.failed_structures():

@@ -54,6 +54,8 @@ def export(
     chosen = _format(name, path)
     if chosen.of_run and not isinstance(source, Run):
         raise InputError("this format holds a whole run, not one model", mend="Use the run's `export`.")
+    if chosen.of_run and (str(model) != "1" or experiment is not None):
+        raise InputError("this format holds a whole run", mend="Choose no model or experiment.")
     module, function = chosen.writer.split(".")
     write = getattr(import_module(f"{__name__}.{module}"), function)
     text = (

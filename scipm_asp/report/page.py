@@ -16,8 +16,9 @@ from scipm_asp.results.cases import variables
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import Typesetter, estimate_rows, has_roots
 from scipm_asp.results.run import Run
-from scipm_asp.results.summary import CRITERION_NAMES, cautions, coverage
+from scipm_asp.results.summary import cautions, coverage
 from scipm_asp.results.tables import figure
+from scipm_asp.scoring import CRITERIA, evidence_for
 
 MOST_PANELS = 300  # in one chart
 _OPEN_PANELS = 12  # past these, a chart's panels are folded away
@@ -44,12 +45,12 @@ def _folds(chart: Chart) -> list[Fold]:
 
 def _ranking(run: Run[Any], top: int) -> list[dict[str, Any]]:
     """Each of the top models, with how its processes differ from the best's."""
-    models, criterion = list(run.models[: top or None]), "aicc" if run.rank == "aicc" else "bic"
+    models, criterion = list(run.models[: top or None]), evidence_for(run.rank)
     best = set(models[0].processes)
     return [
         {
             "model": model,
-            "criterion": getattr(model, criterion),
+            "criterion": criterion.of(model.score),
             "added": [label for label in model.processes if label not in best],
             "dropped": sorted(best - set(model.processes)),
         }
@@ -105,8 +106,8 @@ def page(run: Run[Any], charts: Charts | None, top: int) -> str:
         name=run.folder.resolve().name,
         coverage=coverage(run),
         cautions=cautions(run),
-        criterion=CRITERION_NAMES[run.rank],
-        evidence=CRITERION_NAMES["aicc" if run.rank == "aicc" else "bic"],
+        criterion=CRITERIA[run.rank].label,
+        evidence=evidence_for(run.rank).label,
         failures=_failures(run),
         model=charts and charts.model,
         **(_of_model(run, charts, top) if charts else {}),

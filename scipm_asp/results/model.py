@@ -39,8 +39,8 @@ class Model:
         self.error, self.k, self.test_error = fit.error, fit.k, fit.test_error
         self.starts, self.agreeing = fit.starts, fit.agreeing
         self.rank, self.weight, self.tied_with = standing or Standing()
-        score = Score(fit.error, fit.k, bench.observations, bench.problem.loss)
-        self.bic, self.aicc = score.bic, score.aicc
+        score = Score(fit.error, fit.k, bench.observations, bench.problem.loss, fit.test_error)
+        self.score, self.bic, self.aicc = score, score.bic, score.aicc
 
     @property
     def processes(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.results.model import Standing
-from scipm_asp.scoring import CRITERIA, Score
+from scipm_asp.scoring import CRITERIA, Score, evidence_for
 
 TIE = 1e-4  # errors closer than this share are the same, as far as the fitter can tell
 
@@ -28,8 +28,8 @@ def check_rank(rank: str, has_held_out: bool) -> None:
 
 
 def weights_of(entries: Sequence[Entry], rank: str) -> list[float]:
-    """Each fit's share of the evidence: from AICc if that ranks them, and otherwise from BIC."""
-    scores = [CRITERIA["aicc" if rank == "aicc" else "bic"](entry.score) for entry in entries]
+    """Each fit's share of the evidence."""
+    scores = [evidence_for(rank).of(entry.score) for entry in entries]
     best = min(scores, default=0.0)
     likelihoods = [1.0 if score == best else math.exp((best - score) / 2) for score in scores]
     total = sum(likelihoods)
@@ -54,7 +54,7 @@ def _ties(errors: Sequence[float]) -> list[int | None]:
 
 def ranking(entries: Sequence[Entry], rank: str) -> list[tuple[Entry, Standing]]:
     """The fits that succeeded, best first."""
-    criterion = CRITERIA[rank]
+    criterion = CRITERIA[rank].of
     order = sorted((e for e in entries if not e.failure), key=lambda e: (criterion(e.score), e.score.bic, e.structure))
     standings = zip(weights_of(order, rank), _ties([e.score.error for e in order]), strict=True)
     return [(entry, Standing(k + 1, *rest)) for k, (entry, rest) in enumerate(zip(order, standings, strict=True))]

@@ -13,7 +13,7 @@ from scipm_asp.results.inputs import read_inputs
 from scipm_asp.results.model import Model, Standing
 from scipm_asp.results.ranking import Entry, check_rank, ranking
 from scipm_asp.results.summary import summary
-from scipm_asp.scoring import CRITERIA, Score
+from scipm_asp.scoring import CRITERIA, LOSSES, Score
 from scipm_asp.store import Store
 from scipm_asp.structure import Structure
 
@@ -55,6 +55,9 @@ class Run(Generic[M]):
         self._store = Store.open(self.folder)
         self.problem, self.settings = read_inputs(self._store.inputs(), self.folder)
         self.library, self.data, self.search = self.problem.library, self.problem.data, self.settings.search
+        if self.settings.loss not in LOSSES:
+            cause = f"the run uses the loss '{self.settings.loss}', which this version lacks"
+            raise InputError(cause, Location(str(self.folder)), "Upgrade.")
         self.rank = rank or self.settings.rank
         check_rank(self.rank, self.problem.held_out is not None)
         self.observations = self.data.observations
@@ -103,7 +106,7 @@ class Run(Generic[M]):
     def scores(self, rank: str | None = None) -> list[tuple[Structure, float]]:
         """Every structure that was tried, with its score under a criterion: lower is better, and failures are inf."""
         check_rank(rank := rank or self.rank, self.problem.held_out is not None)
-        scores = sorted((math.inf if e.failure else CRITERIA[rank](e.score), e.structure) for e in self._entries)
+        scores = sorted((math.inf if e.failure else CRITERIA[rank].of(e.score), e.structure) for e in self._entries)
         return [(Structure.parse(structure), score) for score, structure in scores]
 
     def failed_structures(self) -> list[tuple[Structure, str]]:

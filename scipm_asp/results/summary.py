@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from scipm_asp.results.model import Model
 from scipm_asp.results.tables import figure, table
+from scipm_asp.scoring import CRITERIA, evidence_for
 from scipm_asp.space import brief, some
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ ENDINGS = {
     "unfinished": "It has not finished; the same command goes on from here.",
 }
 _NO_BETTER_THAN_THE_MEAN = 0.999  # the mean has a scaled error of 1
-CRITERION_NAMES = {"bic": "BIC", "aicc": "AICc", "error": "error", "test": "test error"}
 
 
 def coverage(run: "Run[Any]") -> str:
@@ -58,7 +58,7 @@ def cautions(run: "Run[Any]") -> list[str]:
 
 
 def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
-    listed = list(models)
+    listed, evidence = list(models), evidence_for(run.rank)
     structures = [set(model.structure) for model in listed]
     common = set.intersection(*structures) if len(listed) > 1 else set()
     # Long structures are easier to compare as changes to the first.
@@ -70,18 +70,17 @@ def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
             names = [f"{sign}{instance}" for sign, instances in changes for instance in sorted(instances)]
         else:
             names = [str(instance) for instance in sorted(structure - common)]
-        criterion = model.aicc if run.rank == "aicc" else model.bic
         rows.append(
             [str(model.rank), figure(model.error), figure(model.test_error) if run.problem.held_out else ""]
-            + [f"{criterion:.1f}", f"{model.weight:.3f}", str(model.k)]
+            + [f"{evidence.of(model.score):.1f}", f"{model.weight:.3f}", str(model.k)]
             + [
                 f"= {model.tied_with}" if model.tied_with else "",
                 "; ".join(names) or ("(nothing more)" if common else "(no processes)"),
             ]
         )
-    header = ["rank", "error", "test error", "AICc" if run.rank == "aicc" else "BIC", "weight", "k", "same error"]
+    header = ["rank", "error", "test error", evidence.label, "weight", "k", "same error"]
     last = "processes, then changes to them" if as_changes else "processes"
-    lines = [f"Ranked by {CRITERION_NAMES[run.rank]}:", table([*header, last], rows, right=range(7))]
+    lines = [f"Ranked by {CRITERIA[run.rank].label}:", table([*header, last], rows, right=range(7))]
     return lines + ([f"  Each also has: {'; '.join(map(str, sorted(common)))}"] if common else [])
 
 

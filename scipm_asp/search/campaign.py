@@ -20,6 +20,8 @@ from scipm_asp.structure import Structure
 
 IMPROVEMENT = 3e-3  # the share by which an error must fall to count as news
 
+Ending = Literal["finished", "stalled"]  # why a strategy ended, if it did so before it had tried all that was planned
+
 
 class Progress(NamedTuple):
     """Of the `planned` structures (at most that many, in a guided search), `tried` are done."""
@@ -55,8 +57,8 @@ class Campaign:
 
     def score(self, fit: Fit) -> float:
         """What steers the search. It is never the test error, which would leak held-out data into the fits."""
-        criterion = CRITERIA["bic" if self.settings.rank in ("test", "aicc") else self.settings.rank]
-        return criterion(Score(fit.error, fit.k, self.bench.observations, self.settings.loss))
+        criterion = CRITERIA[CRITERIA[self.settings.rank].guide]
+        return criterion.of(Score(fit.error, fit.k, self.bench.observations, self.settings.loss))
 
     def known(self, structure: Structure) -> Fit | None:
         return self.store.fit(structure.id, self.stage)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from scipm_asp.fitting.types import Fit
-from scipm_asp.search.campaign import Campaign
+from scipm_asp.search.campaign import Campaign, Ending
 from scipm_asp.search.refining import Relatives, refine
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
@@ -80,7 +80,7 @@ class _Climb:
         return found[1:]
 
 
-def guided(campaign: Campaign, space: Space) -> str:
+def guided(campaign: Campaign, space: Space) -> Ending:
     expanded: dict[Structure, float] = {}
     record, spells, climbs = math.inf, 0, 0
     while spells < _DRY_SPELLS and campaign.tried < campaign.planned:
@@ -96,7 +96,7 @@ def guided(campaign: Campaign, space: Space) -> str:
         spells = 0 if _gained(record, climb.best) else spells + 1
         record, climbs = min(record, climb.best), climbs + 1
     refine(campaign, screened=False)
-    return "max-fits" if campaign.tried >= campaign.planned else "stalled"
+    return "stalled"
 
 
 def _gained(before: float, after: float) -> bool:

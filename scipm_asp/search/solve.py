@@ -15,7 +15,7 @@ from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Fit
 from scipm_asp.results.inputs import Settings, write_inputs
 from scipm_asp.results.ranking import check_rank
-from scipm_asp.search.campaign import Campaign, Ended, Progress
+from scipm_asp.search.campaign import Campaign, Ended, Ending, Progress
 from scipm_asp.search.guided import guided
 from scipm_asp.search.sweep import sweep
 from scipm_asp.search.workers import Workers
@@ -26,11 +26,9 @@ from scipm_asp.structure import Structure
 MAX_FITS = 2000
 RUNS = Path("scipm-runs")
 
-# A strategy fits structures of the space through the campaign, and says how it ended.
-STRATEGIES: dict[str, Callable[[Campaign, Space], str]] = {
-    "exhaustive": lambda campaign, space: sweep(
-        campaign, (s for _, s in zip(range(campaign.planned), space, strict=False))
-    ),
+# A strategy fits up to `campaign.planned` structures of the space through the campaign.
+STRATEGIES: dict[str, Callable[[Campaign, Space], Ending]] = {
+    "exhaustive": sweep,
     "guided": guided,
     "sample": lambda campaign, space: sweep(campaign, space.sample(campaign.planned, campaign.settings.seed)),
     "only": lambda campaign, space: sweep(campaign, map(Structure.parse, campaign.settings.only)),
@@ -99,9 +97,9 @@ class Search:
         if notes.get("ending") in ("time-limit", "stopped"):
             store.note(ending="unfinished")  # which stands if this sitting is killed
         try:
-            ending = STRATEGIES[self._settings.search](campaign, self._space)
-            if ending == "max-fits" and self._settings.max_fits is None:  # what ran out was the space
-                ending = "finished"
+            ending: str = STRATEGIES[self._settings.search](campaign, self._space)
+            if campaign.tried >= self._planned:
+                ending = "max-fits" if self._settings.max_fits and not self._settings.only else "finished"
         except Ended as early:
             ending = str(early)
         finally:
