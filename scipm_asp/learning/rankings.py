@@ -14,7 +14,7 @@ import numpy as np
 from scipm_asp.data.cells import read_cells
 from scipm_asp.errors import InputError, Location
 from scipm_asp.learning.matching import Matcher
-from scipm_asp.space import Space
+from scipm_asp.space import Space, own_asp
 from scipm_asp.structure import Instance, Structure
 
 _log = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ def _rank(name: str, rows: Iterable[Row], space: Space) -> Ranking:
 def valid_among(structures: list[Structure], space: Space) -> list[Structure]:
     """Asking clingo about each structure is slow, so it is kept for libraries with ASP of their own."""
     library = space.library
-    if library.rules or library.encodings:
+    if own_asp(library):
         valid = set(space) if space.count() <= _LISTED_PER_TEST * len(structures) else space
         return [structure for structure in structures if structure in valid]
     if library.max_processes is not None:

@@ -11,7 +11,7 @@ from scipm_asp.learning.matching import Matcher
 from scipm_asp.learning.rankings import Pool, Ranking, valid_among
 from scipm_asp.library import dump_constraints
 from scipm_asp.library.types import Constraint, Library
-from scipm_asp.space import Space, brief
+from scipm_asp.space import Space, brief, own_asp
 
 _CAUTION = "Learned constraints are heuristics, not laws: on other data they may rule out the best model."
 
@@ -84,7 +84,7 @@ def assess(
     """Measure `constraints`. The counts and the recall are clingo's own."""
     narrowed = replace(library, constraints=dict(sorted((library.constraints | constraints).items())))
     smaller = Space(narrowed) if constraints else space
-    if library.rules or library.encodings:  # which may add a type of constraint, or change one
+    if own_asp(library):  # which may add a type of constraint, or change one
         verdicts = np.array([_verdicts(library, name, own, pool) for name, own in constraints.items()])
     else:
         verdicts = matcher.verdicts(list(constraints.values()))

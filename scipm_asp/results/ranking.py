@@ -29,7 +29,8 @@ def check_rank(rank: str, has_held_out: bool) -> None:
 
 def weights_of(entries: Sequence[Entry], rank: str) -> list[float]:
     """Each fit's share of the evidence."""
-    scores = [evidence_for(rank).of(entry.score) for entry in entries]
+    evidence = evidence_for(rank).of
+    scores = [evidence(entry.score) for entry in entries]
     best = min(scores, default=0.0)
     likelihoods = [1.0 if score == best else math.exp((best - score) / 2) for score in scores]
     total = sum(likelihoods)
