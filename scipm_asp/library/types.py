@@ -9,15 +9,46 @@ from scipm_asp.expressions.tree import Expr
 from scipm_asp.structure import Instance
 
 
+# Each family of priors, with the names of its arguments in order.
+PRIORS = {
+    "normal": ("mean", "sd"),
+    "lognormal": ("median", "sd"),  # the sd of the natural logarithm
+    "laplace": ("median", "scale"),
+    "log-laplace": ("median", "scale"),
+    "cauchy": ("median", "scale"),
+    "gamma": ("shape", "scale"),
+    "exponential": ("mean",),
+    "rayleigh": ("scale",),
+    "log-uniform": (),
+}
+NOISE_FAMILIES = ("normal", "lognormal", "student", "laplace", "log-laplace", "poisson", "negative-binomial")
+BY_EXPERIMENT = "experiment"
+
+
+class Prior(NamedTuple):
+    """A density for a parameter: one of `PRIORS` with its arguments."""
+
+    family: str
+    arguments: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Parameter:
-    """A value to fit between `low` and `high`, or a fixed one where they are equal."""
+    """A value to fit between `low` and `high`, or a fixed one where they are equal.
+
+    An infinite end follows from the unit and the data. `by` is a column or `BY_EXPERIMENT`, and gives each group a
+    value of its own. `id` is the name under which results give it, if not its full name.
+    """
 
     low: float
     high: float
     unit: str = ""
     description: str = ""
     where: Location | None = field(default=None, compare=False)
+    guess: float | None = None
+    prior: Prior | None = None
+    by: str | None = None
+    id: str | None = None
 
     @property
     def fixed(self) -> bool:
@@ -32,19 +63,46 @@ class InitialRange(NamedTuple):
     shared: bool = False
 
 
+class Noise(NamedTuple):
+    """How measurements scatter: one of `NOISE_FAMILIES`, or None to choose from the data.
+
+    `sd` is fitted if it is None. Errors carry over through the "measurements" or the "dynamics", through whichever
+    fits better if `correlated` is True, and not at all if it is False. None leaves that to the data too.
+    """
+
+    family: str | None = None
+    sd: Expr | None = None
+    correlated: bool | Literal["measurements", "dynamics"] | None = None
+
+
+class Dose(NamedTuple):
+    """The column of amounts that are added to a state, each multiplied by `factor`.
+
+    Where the column `rate` is positive the amount is infused. With a `compartment`, only rows with that CMT count.
+    """
+
+    column: str
+    factor: Expr | None = None
+    rate: str | None = None
+    compartment: str | None = None
+
+
 @dataclass(frozen=True)
 class Variable:
     """One entity's variable, with its type's settings and the entity's own merged.
 
     An "unset" variable is one that nothing sets and nothing reads. `default` is what an algebraic variable takes
     when it has no terms, and `default_stated` says that the library gave it. A text `initial` is "data" or a column's
-    name.
+    name. A `steady` state starts where the system comes to rest, and its `initial`, if any, is where that begins.
+
+    An entity's formulas (`initial`, the noise's `sd`, a dose's `factor`) read variables and parameters by their full
+    names. Their names without a dot, but for `t`, are data columns.
     """
 
     kind: Literal["state", "algebraic", "input", "unset"]
     combine: Literal["sum", "product", "min", "max"] = "sum"
     default: float = 0.0
-    initial: float | InitialRange | str | None = None
+    initial: float | InitialRange | str | Expr | None = None
     observed: str | None = None
     input: str | None = None
     interpolate: Literal["linear", "hold"] = "linear"
@@ -52,6 +110,10 @@ class Variable:
     description: str = ""
     where: Location | None = field(default=None, compare=False)
     default_stated: bool = False
+    steady: bool = False
+    dose: Dose | None = None
+    accumulate: bool = False
+    noise: Noise = Noise()
 
 
 @dataclass(frozen=True)
@@ -66,18 +128,23 @@ class EntityType:
 
 @dataclass(frozen=True)
 class Entity:
+    """`label` is a short symbol for equations and figures. `traits` become facts for users' rules."""
+
     type: str
     variables: dict[str, Variable]
     parameters: dict[str, Parameter]
     description: str = ""
     where: Location | None = field(default=None, compare=False)
+    label: str = ""
+    traits: dict[str, float | str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Equation:
     """`target = expression`, or `d[target] = expression` if `rate`.
 
-    The target and the symbols are as written: `Role.name`, or a bare name that is local to the instance, or `t`.
+    The target and the symbols are as written: `Role.name`, or a bare name that is local to the instance, or `t`,
+    or one of the process's `columns`.
     """
 
     target: str
@@ -86,11 +153,19 @@ class Equation:
     where: Location | None = field(default=None, compare=False)
 
 
+class Event(NamedTuple):
+    """Whenever `when` turns from false to true, the target states take these equations' values, all at once."""
+
+    when: Expr
+    assignments: tuple[Equation, ...]
+
+
 @dataclass(frozen=True)
 class Process:
     """`roles` maps each role, in order, to the entity types that may fill it.
 
-    A local name is set once, by an equation that comes before those that read it.
+    A local name is set once, by an equation that comes before those that read it. `columns` are the bare names that
+    are neither local nor parameters: data columns that are constant in each experiment.
     """
 
     roles: dict[str, tuple[str, ...]]
@@ -99,6 +174,18 @@ class Process:
     when: Expr | None = None
     distinct: bool = True
     symmetric: tuple[str, ...] = ()
+    description: str = ""
+    where: Location | None = field(default=None, compare=False)
+    events: tuple[Event, ...] = ()
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A named formula of parameters, by their full names, that is reported with an interval."""
+
+    expression: Expr
+    unit: str = ""
     description: str = ""
     where: Location | None = field(default=None, compare=False)
 
@@ -174,6 +261,7 @@ class Library:
     max_processes_at: Location | None = field(default=None, compare=False)
     description: str = ""
     types: dict[str, EntityType] = field(default_factory=dict)
+    derived: dict[str, Derived] = field(default_factory=dict)
 
     @property
     def variables(self) -> dict[str, Variable]:
