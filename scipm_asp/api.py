@@ -18,6 +18,8 @@ from scipm_asp.fitting.types import Problem
 from scipm_asp.library import load_library, parse_items
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.results import simulation
+from scipm_asp.results.model_text import model_text
+from scipm_asp.results.summary import summary
 from scipm_asp.search.campaign import Progress
 from scipm_asp.search.solve import Search
 from scipm_asp.search.workers import dask_executor
@@ -50,6 +52,12 @@ class Simulation(simulation.Simulation):
 class Model(results.Model):
     """A structure with fitted values. It prints, simulates, plots and exports itself."""
 
+    def __str__(self) -> str:
+        return model_text(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def simulate(self, times: Any = None, **changes: Unpack[simulation.Changes]) -> Simulation:
         """Simulate at these times, at the measured ones for "data", or by default at enough to draw a curve.
 
@@ -77,6 +85,12 @@ class Run(results.Run[Model]):
     """The ranked models of a search, and how much of the space it covered."""
 
     model_type = Model
+
+    def __str__(self) -> str:
+        return summary(self, self.models[:10])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
     def select(self, with_: Sequence[str] = (), without: Sequence[str] = ()) -> Sequence[Model]:
         """The ranked models that have all the items `with_` and none of those `without`."""

@@ -11,7 +11,7 @@ from scipm_asp.dynamics.system import System
 from scipm_asp.expressions.text import to_text
 from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Fit
-from scipm_asp.results.tables import figure, table
+from scipm_asp.results.tables import figure
 from scipm_asp.scoring import Score
 
 if TYPE_CHECKING:
@@ -82,19 +82,13 @@ class Model:
         uses.update(["t", *self.system.terms, *self.system.formulas, *self.system.parameters, *self.system.inputs])
         return {name: next((option for option in own if uses[option] == 1), name) for name, own in options.items()}
 
-    def _equations(self, names: dict[str, str]) -> list[str]:
-        def name(symbol: str) -> str:
-            return names.get(symbol, symbol)
-
-        return [
-            *(f"{name(target)} = {to_text(formula, name)}" for target, formula in self.system.formulas.items()),
-            *(f"d[{state}] = {to_text(rate, name)}" for state, rate in self.system.rates.items()),
-        ]
-
     @property
     def equations(self) -> list[str]:
         """The algebraic equations in the order of computation, then each state's rate, in full names."""
-        return self._equations({})
+        return [
+            *(f"{target} = {to_text(formula)}" for target, formula in self.system.formulas.items()),
+            *(f"d[{state}] = {to_text(rate)}" for state, rate in self.system.rates.items()),
+        ]
 
     def to_dict(self, estimates: bool = False) -> dict[str, Any]:
         """The model as `solve --json` prints it. An infinite score becomes None."""
@@ -115,30 +109,5 @@ class Model:
             **({"estimates": [estimate._asdict() for estimate in self.estimates]} if estimates else {}),
         }
 
-    def _estimate_row(self, estimate: "Estimate") -> list[str]:
-        name, library = estimate.name, self.bench.problem.library
-        if name in self.system.terms:
-            experiments, unit = self.bench.problem.data.experiments, library.variables[name].unit
-            own = estimate.experiment is not None and len(experiments) > 1
-            label, owner = f"initial {name}", experiments[estimate.experiment or 0].name if own else ""
-        else:
-            label, unit = self.short_names.get(name, name), self.system.parameters[name].unit
-            owner = name.rpartition(".")[0] if label != name else ""
-        interval = f"{figure(estimate.low)} to {figure(estimate.high)}" if estimate.determined else ""
-        return [label, figure(estimate.value, 6), unit, interval, owner, estimate.note]
-
-    def __str__(self) -> str:
-        scores = f"error {figure(self.error)} ({self.bench.problem.loss}), BIC {self.bic:.1f}, k = {self.k}"
-        lines = [f"Model {self.rank}: {scores}" if self.rank else f"Model: {scores}"]
-        lines += [f"{self.agreeing} of {self.starts} starts reached this error." if self.k else "Nothing was fitted."]
-        lines += ["", *(f"  {label}" for label in self.processes or ["(no processes)"])]
-        lines += ["", *(f"  {equation}" for equation in self._equations(self.short_names))]
-        if rows := [self._estimate_row(estimate) for estimate in self.estimates]:
-            lines += ["", table(["name", "value", "unit", "95% interval", "of", "note"], rows, right={1})]
-        return "\n".join(lines)
-
     def __repr__(self) -> str:
         return f"<Model {self.rank or 'unranked'}, error {figure(self.error)}: {self.structure}>"
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))

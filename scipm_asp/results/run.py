@@ -12,7 +12,6 @@ from scipm_asp.fitting.bench import Bench
 from scipm_asp.results.inputs import read_inputs
 from scipm_asp.results.model import Model, Standing
 from scipm_asp.results.ranking import Entry, check_rank, ranking
-from scipm_asp.results.summary import summary
 from scipm_asp.scoring import CRITERIA, LOSSES, Score
 from scipm_asp.store import Store
 from scipm_asp.structure import Structure
@@ -133,11 +132,5 @@ class Run(Generic[M]):
             "models": [model.to_dict(estimates=k < ESTIMATED) for k, model in enumerate(listed)],
         }
 
-    def __str__(self) -> str:
-        return summary(self, self.models[:10])
-
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.fitted:,} structures tried>"
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scipm_asp.results.model import Model
+from scipm_asp.results.model_text import model_text
+from scipm_asp.results.run import Run
 from scipm_asp.results.tables import figure, table
 from scipm_asp.scoring import CRITERIA, evidence_for
 from scipm_asp.space import brief, some
-
-if TYPE_CHECKING:
-    from scipm_asp.results.run import Run
 
 ENDINGS = {
     "finished": "",
@@ -23,7 +22,7 @@ ENDINGS = {
 _NO_BETTER_THAN_THE_MEAN = 0.999  # the mean has a scaled error of 1
 
 
-def coverage(run: "Run[Any]") -> str:
+def coverage(run: Run[Any]) -> str:
     """How much of the space was tried, why the search ended, and what it left out of the data."""
     if run.structures is None:
         tried = f"{run.fitted:,} valid structures, of more than could be counted,"
@@ -38,7 +37,7 @@ def coverage(run: "Run[Any]") -> str:
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def cautions(run: "Run[Any]") -> list[str]:
+def cautions(run: Run[Any]) -> list[str]:
     """What a reader should know before trusting the best model."""
     if not run.models:
         return []
@@ -57,7 +56,7 @@ def cautions(run: "Run[Any]") -> list[str]:
     return found
 
 
-def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
+def _ranking(run: Run[Any], models: Sequence[Model]) -> list[str]:
     listed, evidence = list(models), evidence_for(run.rank)
     structures = [set(model.structure) for model in listed]
     common = set.intersection(*structures) if len(listed) > 1 else set()
@@ -84,14 +83,14 @@ def _ranking(run: "Run[Any]", models: Sequence[Model]) -> list[str]:
     return lines + ([f"  Each also has: {'; '.join(map(str, sorted(common)))}"] if common else [])
 
 
-def summary(run: "Run[Any]", models: Sequence[Model]) -> str:
+def summary(run: Run[Any], models: Sequence[Model]) -> str:
     """The run with a table of these models, and the first of them in full."""
     parts = [coverage(run)]
     if run.failures:
         rows = [[f"{count:,}", reason] for reason, count in run.failures.items()]
         parts.append(f"{run.failed:,} could not be fitted:\n" + table(["structures", "reason"], rows, right={0}))
     if models:
-        parts += ["\n".join(_ranking(run, models)), str(models[0]), *cautions(run)]
+        parts += ["\n".join(_ranking(run, models)), model_text(models[0]), *cautions(run)]
     elif run.models:
         parts.append("No model matches.")
     return "\n\n".join(parts)
