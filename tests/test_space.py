@@ -38,6 +38,12 @@ def test_a_large_web_with_and_without_a_limit_on_its_size():
     assert Space(replace(web(10, 10), max_processes=50)).count() == sparse
 
 
+@pytest.mark.parametrize(("most", "rule", "links"), [(None, 200, 100), (50, 200, 30), (50, 40, 20), (40, 50, 20)])
+def test_counts_by_size_of_a_large_web(most, rule, links):
+    library = with_rules(replace(web(10, 10), max_processes=most), f":- #count {{ I : chosen(I) }} > {rule}.")
+    assert Space(library).counts_by_size() == [0] * 20 + [2**10 * math.comb(100, k) * 3**k for k in range(links + 1)]
+
+
 def test_a_limit_just_too_tight_is_seen_at_once():
     space = Space(replace(web(30, 1), max_processes=30))
     assert list(space) == space.sample(1) == space.smallest(1) == []
@@ -62,7 +68,7 @@ def test_a_part_that_defeats_the_diagram_is_enumerated_with_progress(monkeypatch
     assert space.count() == 2**2 * (3**4 + 4 * 3**3)
     assert "so far" in caplog.text
     monkeypatch.setattr("scipm_asp.space.space._QUICK", 100)
-    assert Space(space.library).count_if_quick() is None
+    assert Space(space.library).count_if_quick() is Space(space.library).counts_by_size() is None
 
 
 def test_with_and_without_take_items():

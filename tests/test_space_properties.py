@@ -23,6 +23,8 @@ def rng(request, monkeypatch):
 def assert_same(space, valid):
     assert sorted(space) == sorted(valid)
     assert space.count() == len(valid)
+    sizes = [len(structure) for structure in valid]
+    assert space.counts_by_size() == [sizes.count(size) for size in range(max(sizes, default=-1) + 1)]
     assert sorted(space.sample(len(valid) + 1)) == sorted(valid)
     assert space.empty == (not valid) == bool(space.why_empty())
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Protocol
 
-from scipm_asp.space.program import Part, Program, Rule, simplify, split
+from scipm_asp.space.program import Part, Program, simplify, split
 from scipm_asp.space.solver import Solver, bits
 
 if TYPE_CHECKING:
@@ -147,14 +147,22 @@ def _locate(counts: Iterator[int], rank: int) -> Request:
     return block, rank
 
 
-def _take_limit(program: Program) -> tuple[Program, set[int], int]:
-    """The program without a rule that limits how many are chosen of most instances; their places; and the limit."""
-    for index, rule in sorted(enumerate(program.rules), key=lambda found: -len(found[1].body)):
-        if not rule.head and rule.weights and set(rule.weights) == {1} and rule.bound > 0:
-            places = {atom - 1 for atom in rule.body if 0 < atom <= program.size}
-            if len(places) == len(rule.body) > program.size / 2:
-                return Program(program.size, program.rules[:index] + program.rules[index + 1 :]), places, rule.bound - 1
-    return program, set(), 0
+def _take_limit(program: Program, by_size: bool) -> tuple[Program, set[int], int]:
+    """The program without its limits on how many are chosen of most instances; their places; and the lowest limit.
+
+    With `by_size`, the places are those of all instances that can be chosen, whether or not there is a limit.
+    """
+    offered = {atom for rule in program.rules for atom in rule.head if atom <= program.size}
+    limits = {
+        rule: atoms
+        for rule in program.rules
+        if not rule.head and rule.weights and set(rule.weights) == {1} and rule.bound > 0
+        if len(atoms := offered.intersection(rule.body)) == len(rule.body) > len(offered) / 2
+    }
+    counted = offered if by_size else max(limits.values(), key=len, default=set())
+    taken = {rule for rule, atoms in limits.items() if atoms == counted}
+    rest = Program(program.size, tuple(rule for rule in program.rules if rule not in taken))
+    return rest, {atom - 1 for atom in counted}, min([len(counted), *(rule.bound - 1 for rule in taken)])
 
 
 class Census:
@@ -173,8 +181,8 @@ class Census:
             self._defeating.add(program)
         return _Enumerated(program, costly, limit, patience)
 
-    def _tally(self, program: Program, patience: int | None = None) -> Tally:
-        program, costly, limit = _take_limit(simplify(program))
+    def _tally(self, program: Program, patience: int | None = None, by_size: bool = False) -> Tally:
+        program, costly, limit = _take_limit(simplify(program), by_size)
         row: list[Tally] = []
         for places, part in sorted(split(program), key=lambda part: part.program.size) or [Part((), program)]:
             shape = part, sum(1 << bit for bit, place in enumerate(places) if place in costly), limit
@@ -191,11 +199,14 @@ class Census:
         """Raises `TooSlow` rather than enumerate more than `patience` answers of one part."""
         return sum(self._tally(program, patience).counts)
 
+    def by_size(self, program: Program, patience: int | None = None) -> list[int]:
+        """The number of answers with 0, 1, 2... instances, up to the largest answer. `patience` is as in `count`."""
+        counts = self._tally(program, patience, by_size=True).counts
+        return counts[: max((size + 1 for size, count in enumerate(counts) if count), default=0)]
+
     def fewest(self, program: Program) -> int | None:
-        """The least number of instances in an answer. A limit that none can pass makes the tally go by size."""
-        limit = Rule((), tuple(range(1, program.size + 1)), weights=(1,) * program.size, bound=program.size + 1)
-        counts = self._tally(Program(program.size, (limit, *program.rules))).counts
-        return next((size for size, count in enumerate(counts) if count), None)
+        """The least number of instances in an answer."""
+        return next((size for size, count in enumerate(self.by_size(program)) if count), None)
 
     def sample(self, program: Program, n: int, seed: int) -> list[int]:
         """Up to n different answers. Every such list is equally likely, because their ranks are what is drawn."""

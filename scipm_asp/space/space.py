@@ -74,6 +74,13 @@ class Space:
             return None
 
     @cached_property
+    def _quick_sizes(self) -> list[int] | None:
+        try:
+            return self._reasoner.census.by_size(self._program, _QUICK)
+        except TooSlow:
+            return None
+
+    @cached_property
     def empty(self) -> bool:
         """Whether no structure is valid. This is quick even where counting is not."""
         return not self._reasoner.possible(self._program)
@@ -126,6 +133,13 @@ class Space:
     def count_if_quick(self) -> int | None:
         """The exact count, or None if the user's rules leave no way to it but a long enumeration."""
         return self._quick_count
+
+    def counts_by_size(self) -> list[int] | None:
+        """The exact number of valid structures with 0, 1, 2... instances, up to the largest valid structure.
+
+        It is None if that would take long. The work is counted in steps, so the answer is the same on every machine.
+        """
+        return None if self._quick_sizes is None else list(self._quick_sizes)
 
     @property
     def demands(self) -> list[Demand]:
