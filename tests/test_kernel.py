@@ -16,6 +16,7 @@ from systems import HUNT, HUNTED, bench, hunt_data, process, seen, single, struc
 from scipm_asp import parse_library
 from scipm_asp.dynamics.kernel import loader, tableaux
 from scipm_asp.dynamics.machine import Accuracy
+from scipm_asp.errors import InputError
 from scipm_asp.fitting.objective import objective_of
 
 
@@ -107,10 +108,27 @@ def test_a_cache_that_cannot_be_written_only_warns(compilations, tmp_path, caplo
     assert "SCIPM_ASP_CACHE" in caplog.text
 
 
+def test_native_is_this_processor_and_an_unknown_one_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCIPM_ASP_CACHE", str(tmp_path))
+    monkeypatch.delenv("SCIPM_ASP_CPU", raising=False)
+    own = loader._cache_file()
+    monkeypatch.setenv("SCIPM_ASP_CPU", "native")
+    assert loader._cache_file() == own
+    monkeypatch.setenv("SCIPM_ASP_CPU", "haswel")
+    with pytest.raises(InputError, match="SCIPM_ASP_CPU=haswel"):
+        loader._Kernel()
+
+
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="names an x86 processor")
 def test_the_oldest_processor_gives_the_same_results(solved, tmp_path):
-    """This compiles for SSE2 alone, and runs the tests of the elementary functions and of switches on that."""
+    """This compiles for SSE2 alone, and runs the tests of the elementary functions and of switches on that.
+
+    The build must also ignore what Python prints as it starts, and the Numba settings in the working folder.
+    """
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome to the cluster')")
+    (tmp_path / ".numba_config.yaml").write_text("disable_jit: 1")
     turned_down = os.environ | {"SCIPM_ASP_CPU": "x86-64", "SCIPM_ASP_CACHE": str(tmp_path / "cache")}
+    turned_down["PYTHONPATH"] = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
 
     def python(*arguments):
         done = subprocess.run([sys.executable, "-m", *arguments], env=turned_down, cwd=tmp_path, capture_output=True)
@@ -122,6 +140,8 @@ def test_the_oldest_processor_gives_the_same_results(solved, tmp_path):
     done = python("scipm_asp", "solve", "hunt.yaml", data, "--only", str(HUNTED), "--json", "--no-report")
     assert b"Compiling" in done.stderr
     native = solved(parse_library(HUNT), data, only=HUNTED).best
-    assert json.loads(done.stdout)["models"][0]["error"] == pytest.approx(native.error, rel=1e-4)
+    [model] = json.loads(done.stdout.partition(b"cluster")[2])["models"]
+    assert model["error"] == pytest.approx(native.error, rel=1e-4)
+    (tmp_path / ".numba_config.yaml").unlink()
     files = [Path(__file__).with_name(f"test_{name}.py") for name in ("expression_values", "sensitivities")]
     python("pytest", *files, "-p", "no:cacheprovider", "-k", "edges or powers or undefined or test_equations")

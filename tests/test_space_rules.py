@@ -77,6 +77,12 @@ def test_rules_in_a_library_are_located_there_from_the_child_process():
         Space(web(1, 1, "rules: |\n  fine.\n  :- usse(monod)."))
 
 
+def test_what_python_prints_as_it_starts_does_not_disturb_the_child_process(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import atexit; print('Welcome'); atexit.register(print, 'Goodbye')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert Space(with_rules(web(1, 1), ":- uses(monod).")).count() == 2 * 3
+
+
 def test_names_that_are_not_constants_are_strings_and_symmetric_roles_take_any_order(in_process):
     library = parse_library(
         "{entity_types: {s: {}}, entities: {NO3: s, élan: s, not: s},"

@@ -19,6 +19,7 @@ from scipm_asp.space.limits import MAX_BYTES, MAX_SECONDS, own_asp, too_large
 
 _LIMITS = {71: f"{MAX_SECONDS} s of processor time", 72: f"{MAX_BYTES // 2**30} GiB of memory"}
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from scipm_asp.space.isolation import serve; serve()"
+_RESULT = b"\0result\0"  # Python may print before this, from a sitecustomize module for example
 
 Result = TypeVar("Result")
 
@@ -34,7 +35,7 @@ def run(job: Callable[[Library, tuple[Rules, ...]], Result], library: Library, e
     if child.returncode:
         reason = child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {child.returncode}"
         raise InputError(f"clingo stopped on these rules ({reason})", where, "Look for very deeply nested terms.")
-    result = pickle.loads(child.stdout)
+    result = pickle.loads(child.stdout.partition(_RESULT)[2])
     if isinstance(result, InputError):
         raise result
     return result
@@ -59,4 +60,4 @@ def serve() -> None:
         result = job(library, encodings)
     except InputError as error:
         result = error
-    sys.stdout.buffer.write(pickle.dumps(result))
+    sys.stdout.buffer.write(_RESULT + pickle.dumps(result))

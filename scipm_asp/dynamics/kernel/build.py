@@ -1,9 +1,10 @@
-"""Turns the kernel into machine code, written to standard output. `loader` runs this in a process of its own.
+"""Turns the kernel into machine code, in the file that it is given. `loader` runs this in a process of its own.
 
 Numba would optimise each function again inside each of its callers, so it only translates, and LLVM optimises once.
 """
 
 import sys
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
@@ -12,6 +13,7 @@ from scipm_asp.dynamics.kernel.loader import ENTRY, target_machine
 
 
 def build() -> bytes:
+    machine = target_machine()
     descend.compile("void(int64)")
     module = llvm.parse_assembly(descend.inspect_llvm(descend.signatures[0]))
     for function in module.functions:
@@ -21,7 +23,7 @@ def build() -> bytes:
             function.linkage = "internal"
             if b"alwaysinline" not in b" ".join(function.attributes):
                 function.add_function_attribute("noinline")
-    machine, tuning = target_machine(), llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
@@ -29,4 +31,4 @@ def build() -> bytes:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(build())
+    Path(sys.argv[1]).write_bytes(build())

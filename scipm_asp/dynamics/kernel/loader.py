@@ -7,30 +7,35 @@ import ctypes
 import hashlib
 import logging
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 
 import llvmlite
 import llvmlite.binding as llvm
 from platformdirs import user_cache_path
 
+from scipm_asp.errors import InputError
+
 ENTRY = "scipm_asp_descend"
 _LOCK = Lock()
 
 
 def _processor() -> tuple[str, str]:
-    """The CPU's name and features: this machine's, or those of the model in SCIPM_ASP_CPU."""
-    if name := os.environ.get("SCIPM_ASP_CPU"):
-        return name, ""
+    """The CPU's name and features: this machine's, or those that it shares with the model in SCIPM_ASP_CPU."""
     try:
-        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot list the features on every platform
-        return llvm.get_host_cpu_name(), ""
+        features = ""
+    if (name := os.environ.get("SCIPM_ASP_CPU") or "native") == "native":
+        return llvm.get_host_cpu_name(), features
+    return name, ",".join(feature for feature in features.split(",") if feature.startswith("-"))
 
 
 def target_machine() -> llvm.TargetMachine:
@@ -49,13 +54,20 @@ def _cache_file() -> Path:
 
 
 def _compile() -> bytes:
+    """The build runs in an empty folder, away from the user's Numba settings, and writes to a file there."""
     logging.getLogger("scipm_asp").info("Compiling the fitting kernel. This happens once on each machine.")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    done = subprocess.run([sys.executable, "-P", "-m", f"{__package__}.build"], env=environment, capture_output=True)
-    if done.returncode:
-        raise RuntimeError(f"the kernel did not compile:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, filter(None, sys.path)))}
+    with TemporaryDirectory() as folder:
+        output = Path(folder, "kernel.o")
+        command = [sys.executable, "-m", f"{__package__}.build", str(output)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+        if os.environ.get("SCIPM_ASP_CPU") and re.search(rb"not a recognized processor|LLVM ERROR", done.stderr):
+            mend = "Unset it, or name a model of this machine's kind, such as x86-64 or haswell."
+            raise InputError(f"cannot compile for SCIPM_ASP_CPU={os.environ['SCIPM_ASP_CPU']}", mend=mend)
+        if done.returncode:
+            raise RuntimeError(f"the kernel did not compile:\n{done.stderr.decode(errors='replace')}")
+        return output.read_bytes()
 
 
 def _machine_code() -> bytes:
@@ -77,8 +89,9 @@ def _machine_code() -> bytes:
 
 class _Kernel:
     def __init__(self) -> None:
+        code = _machine_code()  # first, since LLVM would abort this process on a processor that it does not know
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code()))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         # Numba's functions take the places for a result and an exception first. The kernel has neither.
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
