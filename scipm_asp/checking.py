@@ -11,7 +11,7 @@ from scipm_asp.expressions.tree import names
 from scipm_asp.library import load_library
 from scipm_asp.library.types import Library, Process
 from scipm_asp.resources import LIBRARIES
-from scipm_asp.space import Demand, Space, brief, some
+from scipm_asp.space import Requirement, Space, brief, some
 
 if TYPE_CHECKING:
     from scipm_asp.data import Dataset
@@ -76,7 +76,7 @@ def _library_summary(space: Space) -> dict[str, list[str]]:
         "Entities": [f"{kind}: {some(own, ', ', _LISTED)}" for kind, own in members.items() if own],
         "Instances": [f"{len(space.instances):,}", *(f"{name}: {instances[name]:,}" for name in library.processes)],
         "Constraints": [
-            d.name if d.kind in ("rule", "max_processes") else f"{d.name}: {d.kind}" for d in space.demands
+            d.name if d.kind in ("rule", "max_processes") else f"{d.name}: {d.kind}" for d in space.requirements
         ],
     }
     for heading, kind in ("States", "state"), ("Algebraic", "algebraic"), ("Inputs", "input"):
@@ -112,10 +112,10 @@ def _data_summary(library: Library, dataset: "Dataset") -> dict[str, list[str]]:
     }
 
 
-def _effect(space: Space, demand: Demand, total: int | None) -> str:
+def _effect(space: Space, requirement: Requirement, total: int | None) -> str:
     if total is None:
         return ""
-    if (without := space.count_dropping([demand])) == total:
+    if (without := space.count_dropping([requirement])) == total:
         return " The constraint leaves the count unchanged."
     return f" The constraint cuts the count from {brief(without)} to {brief(total)}."
 
@@ -126,14 +126,15 @@ def _constraint_slips(space: Space, total: int | None) -> Iterator[Slip]:
         yield Slip(space.why_empty())
     matched = space.matched(item for constraint in constraints.values() for item in constraint.items)
     implied = [] if space.empty else space.implied()
-    for demand in space.demands:
-        items = constraints[demand.name].items if demand.name in constraints else ()
+    for requirement in space.requirements:
+        items = constraints[requirement.name].items if requirement.name in constraints else ()
         if idle := [item for item in items if not matched[item]]:
             what = "covers no instance" if len(idle) == len(items) else f"has no instance for {some(idle, ', ')}"
-            yield Slip(f"{demand} {what}.{_effect(space, demand, total)}", demand.where)
-        elif demand in implied:
+            yield Slip(f"{requirement} {what}.{_effect(space, requirement, total)}", requirement.where)
+        elif requirement in implied:
             yield Slip(
-                f"{demand} rules out nothing that the rest allow, so the count is the same without it.", demand.where
+                f"{requirement} rules out nothing that the rest allow, so the count is the same without it.",
+                requirement.where,
             )
 
 

@@ -72,10 +72,10 @@ def holds(kind, group, chosen):
 
 def structures(library):
     everything = instances(library)
-    demands = [(c.type, group) for c in library.constraints.values() for group in groups(library, c)]
+    requirements = [(c.type, group) for c in library.constraints.values() for group in groups(library, c)]
     most = len(everything) if library.max_processes is None else library.max_processes
     subsets = (set(subset) for size in range(most + 1) for subset in combinations(everything, size))
-    return {Structure(subset) for subset in subsets if all(holds(*demand, subset) for demand in demands)}
+    return {Structure(subset) for subset in subsets if all(holds(*requirement, subset) for requirement in requirements)}
 
 
 def plain_clingo(*texts):

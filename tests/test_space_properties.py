@@ -77,9 +77,11 @@ def test_breakdown_and_reasons_agree_with_brute_force(rng):
     found, names = space.breakdown(), set(library.constraints)
     without = {name: len(keeping(names - {name})) for name in names}
     assert found.unconstrained == 2 ** len(space.instances)
-    assert {demand.name: count for demand, count in found.without.items()} == without
+    assert {requirement.name: count for requirement, count in found.without.items()} == without
     assert found.holding == {p: sum(any(i.process == p for i in one) for one in valid) for p in library.processes}
-    assert {demand.name for demand in space.implied()} == {name for name in names if without[name] == len(valid)}
+    assert {requirement.name for requirement in space.implied()} == {
+        name for name in names if without[name] == len(valid)
+    }
     structure = Structure(instance for instance in space.instances if rng.random() < 0.4)
     broken = {name for name in names if f"'{name}'" in space.why_invalid(structure)}
     assert broken == {name for name in names if structure not in keeping([name])}

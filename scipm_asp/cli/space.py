@@ -56,8 +56,8 @@ def _print_breakdown(found: "Breakdown") -> None:
 
     _print_table([("Unconstrained", brief(found.unconstrained)), ("Valid", brief(found.valid))])
     removals = [
-        (demand.name, brief(count), brief(count - found.valid), _share(count - found.valid, count))
-        for demand, count in found.without.items()
+        (requirement.name, brief(count), brief(count - found.valid), _share(count - found.valid, count))
+        for requirement, count in found.without.items()
     ]
     if removals:
         print()

@@ -11,7 +11,7 @@ from scipm_asp.learning.language import Language
 from scipm_asp.learning.matching import Matcher
 from scipm_asp.learning.rankings import Source, read_rankings
 from scipm_asp.learning.result import Assessment, assess
-from scipm_asp.learning.search import Search
+from scipm_asp.learning.search import BeamSearch
 from scipm_asp.library import dump_library, load_library, parse_library
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.space import Space
@@ -47,7 +47,7 @@ def learn(
     pool = read_rankings(rankings, space, rank)
     matcher = Matcher(space, pool.structures)
     language = Language(library, set().union(*pool.structures), tie_entities)
-    found = Search(pool, language, matcher, recall, beam, support).run()
+    found = BeamSearch(pool, language, matcher, recall, beam, support).run()
     result = assess(library, space, _named(_portable(found, language, space), library), pool, matcher)
     if not all(kept.keeps_best for kept in result.recalls):
         cause = "these encodings give a type of constraint a meaning that cannot be learned"

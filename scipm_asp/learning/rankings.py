@@ -22,14 +22,14 @@ _FAILED = {"inf", "+inf", "infinity", "failed"}
 _LISTED_PER_TEST = 10  # structures that clingo lists in the time that it takes to test one
 
 
-class Run(Protocol):
+class RankedRun(Protocol):
     @property
     def search(self) -> str: ...
 
     def scores(self, rank: str | None = None) -> list[tuple[Structure, float]]: ...
 
 
-Source = Run | str | os.PathLike[str] | Sequence[tuple[Structure | str, float]]
+Source = RankedRun | str | os.PathLike[str] | Sequence[tuple[Structure | str, float]]
 Row = tuple[Structure | str, float, Location]
 
 
@@ -97,7 +97,7 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
 
             source = results.Run(name)
     if hasattr(source, "scores"):
-        run, name = cast(Run, source), str(getattr(source, "folder", name))
+        run, name = cast(RankedRun, source), str(getattr(source, "folder", name))
         if run.search not in ("exhaustive", "sample", "only"):
             _log.warning(
                 f"note: {name} comes from a {run.search} search, a biased sample: what is learned or measured on it may"

@@ -16,7 +16,7 @@ from scipm_asp.space import Space, brief, own_asp
 _CAUTION = "Learned constraints are heuristics, not laws: on other data they may rule out the best model."
 
 
-class Fit(NamedTuple):
+class ConstraintQuality(NamedTuple):
     """One constraint against the rankings. `auc` is None if it keeps all of the models or none."""
 
     auc: float | None
@@ -47,7 +47,7 @@ class Assessment:
     """
 
     constraints: dict[str, Constraint]
-    fits: dict[str, Fit]
+    fits: dict[str, ConstraintQuality]
     recalls: list[Recall]
     before: int
     after: int
@@ -91,7 +91,7 @@ def assess(
     return Assessment(
         constraints,
         {
-            name: Fit(auc(pool.scores, pool.runs, verdict), int(verdict.sum()))
+            name: ConstraintQuality(auc(pool.scores, pool.runs, verdict), int(verdict.sum()))
             for name, verdict in zip(constraints, verdicts, strict=True)
         },
         [_recall(ranking, smaller) for ranking in pool.rankings],

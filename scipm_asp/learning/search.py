@@ -35,7 +35,7 @@ class _Node:
         return self.cost, TYPES.index(self.constraint.type), -len(self.pattern[1])
 
 
-class Search:
+class BeamSearch:
     """Chooses constraints for the models of `pool`, with the options of `learn`."""
 
     def __init__(

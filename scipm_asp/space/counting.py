@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Protocol
 
-from scipm_asp.space.program import Part, Program, simplify, split
+from scipm_asp.space.program import Component, GroundProgram, simplify, split
 from scipm_asp.space.solver import Solver, bits
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class TooSlow(Exception):
     """A count needs more answers to be enumerated than the caller would wait for."""
 
 
-class Tally(Protocol):
+class CountsBySize(Protocol):
     """`counts[k]` answers spend k. `pick` gives, as masks, the answers of some (spent, rank among those)."""
 
     counts: list[int]
@@ -40,7 +40,7 @@ class Tally(Protocol):
 class _Enumerated:
     """A part that clingo goes through. Unless it is small, it does so again for each batch of picks."""
 
-    def __init__(self, program: Program, costly: int, limit: int, patience: int | None) -> None:
+    def __init__(self, program: GroundProgram, costly: int, limit: int, patience: int | None) -> None:
         self.program, self.costly = program, costly
         self.kept = sorted(self._enumerate()) if program.size <= SMALL else None
         answers = iter(self.kept or self._enumerate())
@@ -96,22 +96,22 @@ class _Compiled:
 
 
 class _Placed:
-    """A part's tally, with its answers moved to their places in the whole."""
+    """A part's counts, with its answers moved to their places in the whole."""
 
-    def __init__(self, tally: Tally, places: Sequence[int]) -> None:
-        self.tally, self.places, self.counts = tally, places, tally.counts
+    def __init__(self, part: CountsBySize, places: Sequence[int]) -> None:
+        self.part, self.places, self.counts = part, places, part.counts
 
     def pick(self, requests: Sequence[Request]) -> list[int]:
         distinct = list(dict.fromkeys(requests))
-        masks = (sum(1 << self.places[bit] for bit in bits(mask)) for mask in self.tally.pick(distinct))
+        masks = (sum(1 << self.places[bit] for bit in bits(mask)) for mask in self.part.pick(distinct))
         found = dict(zip(distinct, masks, strict=True))
         return [found[request] for request in requests]
 
 
 class _Pair:
-    """All combinations of the answers of two independent tallies."""
+    """All combinations of the answers of two independent parts."""
 
-    def __init__(self, first: Tally, second: Tally, limit: int) -> None:
+    def __init__(self, first: CountsBySize, second: CountsBySize, limit: int) -> None:
         self.first, self.second = first, second
         self.counts = [0] * min(limit + 1, max(0, len(first.counts) + len(second.counts) - 1))
         for spent, count in enumerate(first.counts):
@@ -147,7 +147,7 @@ def _locate(counts: Iterator[int], rank: int) -> Request:
     return block, rank
 
 
-def _take_limit(program: Program, by_size: bool) -> tuple[Program, set[int], int]:
+def _take_limit(program: GroundProgram, by_size: bool) -> tuple[GroundProgram, set[int], int]:
     """The program without its limits on how many are chosen of most instances; their places; and the lowest limit.
 
     With `by_size`, the places are those of all instances that can be chosen, whether or not there is a limit.
@@ -161,18 +161,18 @@ def _take_limit(program: Program, by_size: bool) -> tuple[Program, set[int], int
     }
     counted = offered if by_size else max(limits.values(), key=len, default=set())
     taken = {rule for rule, atoms in limits.items() if atoms == counted}
-    rest = Program(program.size, tuple(rule for rule in program.rules if rule not in taken))
+    rest = GroundProgram(program.size, tuple(rule for rule in program.rules if rule not in taken))
     return rest, {atom - 1 for atom in counted}, min([len(counted), *(rule.bound - 1 for rule in taken)])
 
 
-class Census:
+class ModelCounter:
     """Counts and samples programs. Parts of the same shape, in one program or in several, are worked out once."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[Program, int, int], Tally] = {}
-        self._defeating: set[Program] = set()
+        self._known: dict[tuple[GroundProgram, int, int], CountsBySize] = {}
+        self._defeating: set[GroundProgram] = set()
 
-    def _work_out(self, program: Program, costly: int, limit: int, patience: int | None) -> Tally:
+    def _work_out(self, program: GroundProgram, costly: int, limit: int, patience: int | None) -> CountsBySize:
         if program.size > SMALL and program not in self._defeating:
             from scipm_asp.space.diagram import compile_layers
 
@@ -181,10 +181,10 @@ class Census:
             self._defeating.add(program)
         return _Enumerated(program, costly, limit, patience)
 
-    def _tally(self, program: Program, patience: int | None = None, by_size: bool = False) -> Tally:
+    def _combine(self, program: GroundProgram, patience: int | None = None, by_size: bool = False) -> CountsBySize:
         program, costly, limit = _take_limit(simplify(program), by_size)
-        row: list[Tally] = []
-        for places, part in sorted(split(program), key=lambda part: part.program.size) or [Part((), program)]:
+        row: list[CountsBySize] = []
+        for places, part in sorted(split(program), key=lambda part: part.program.size) or [Component((), program)]:
             shape = part, sum(1 << bit for bit, place in enumerate(places) if place in costly), limit
             if shape not in self._known:
                 self._known[shape] = self._work_out(*shape, patience)
@@ -195,24 +195,24 @@ class Census:
             row = [_Pair(row[k], row[k + 1], limit) if k + 1 < len(row) else row[k] for k in range(0, len(row), 2)]
         return row[0]
 
-    def count(self, program: Program, patience: int | None = None) -> int:
+    def count(self, program: GroundProgram, patience: int | None = None) -> int:
         """Raises `TooSlow` rather than enumerate more than `patience` answers of one part."""
-        return sum(self._tally(program, patience).counts)
+        return sum(self._combine(program, patience).counts)
 
-    def by_size(self, program: Program, patience: int | None = None) -> list[int]:
+    def by_size(self, program: GroundProgram, patience: int | None = None) -> list[int]:
         """The number of answers with 0, 1, 2... instances, up to the largest answer. `patience` is as in `count`."""
-        counts = self._tally(program, patience, by_size=True).counts
+        counts = self._combine(program, patience, by_size=True).counts
         return counts[: max((size + 1 for size, count in enumerate(counts) if count), default=0)]
 
-    def fewest(self, program: Program) -> int | None:
+    def fewest(self, program: GroundProgram) -> int | None:
         """The least number of instances in an answer."""
         return next((size for size, count in enumerate(self.by_size(program)) if count), None)
 
-    def sample(self, program: Program, n: int, seed: int) -> list[int]:
+    def sample(self, program: GroundProgram, n: int, seed: int) -> list[int]:
         """Up to n different answers. Every such list is equally likely, because their ranks are what is drawn."""
-        tally, rng = self._tally(program), random.Random(seed)
-        total = sum(tally.counts)
+        whole, rng = self._combine(program), random.Random(seed)
+        total = sum(whole.counts)
         ranks = dict.fromkeys(rng.sample(range(total), min(n, total)) if total < 2 * n else ())
         while len(ranks) < min(n, total):
             ranks[rng.randrange(total)] = None
-        return tally.pick([_locate(iter(tally.counts), rank) for rank in ranks]) if ranks else []
+        return whole.pick([_locate(iter(whole.counts), rank) for rank in ranks]) if ranks else []

@@ -13,7 +13,7 @@ from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 
 from scipm_asp.space.graphs import cycles, narrow_order
-from scipm_asp.space.program import Program, Rule, dependencies
+from scipm_asp.space.program import GroundProgram, Rule, dependencies
 from scipm_asp.space.waiting import interruptibly
 
 MAX_NODES = 3_000_000
@@ -26,7 +26,7 @@ class Layer(NamedTuple):
     nodes: list[tuple[int, int]]
 
 
-def _order(program: Program) -> list[int]:
+def _order(program: GroundProgram) -> list[int]:
     """The atoms in an order that keeps the diagram narrow. Rules are nodes too, with negative numbers."""
     graph: defaultdict[int, list[int]] = defaultdict(list, {atom: [] for atom in range(1, program.size + 1)})
     for place, rule in enumerate(program.rules, 1):
@@ -36,7 +36,7 @@ def _order(program: Program) -> list[int]:
     return [node for node in narrow_order(graph) if node > 0]
 
 
-def _has_head_cycle(program: Program) -> bool:
+def _has_head_cycle(program: GroundProgram) -> bool:
     """Whether two atoms of a disjunction support each other. Only then is it more than one plain rule for each."""
     heads = [set(rule.head) for rule in program.rules if len(rule.head) > 1 and not rule.choice]
     loops = cycles(dependencies(program.rules, positive=True)) if heads else []
@@ -45,7 +45,7 @@ def _has_head_cycle(program: Program) -> bool:
 
 
 class _Compiler:
-    def __init__(self, program: Program, order: list[int]) -> None:
+    def __init__(self, program: GroundProgram, order: list[int]) -> None:
         self.program, self.level = program, {atom: level for level, atom in enumerate(order)}
         self.manager = BDDManager(MAX_NODES, min(2**20, 64 * len(order) ** 2 + 64), 1)
         self.manager.add_vars(len(order))
@@ -156,7 +156,7 @@ def _layers(root: BDDFunction, levels: dict[int, int]) -> list[Layer] | None:
     return layers
 
 
-def compile_layers(program: Program) -> list[Layer] | None:
+def compile_layers(program: GroundProgram) -> list[Layer] | None:
     """A layer for each instance atom, of which there must be some; None if the program defeats the diagram.
 
     Each path from node 0 of the first layer to node 0 after the last is one answer.

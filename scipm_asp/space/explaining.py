@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scipm_asp.space.program import simplify
-from scipm_asp.space.reasons import Demand, Reasoner
+from scipm_asp.space.reasons import Reasoner, Requirement
 from scipm_asp.space.solver import Solver
 from scipm_asp.space.wording import brief, some
 
@@ -11,36 +11,38 @@ _OWN_RULES = "  no constraint is to blame, but a rule or an edited encoding that
 _EXPLAINED = 6
 
 
-def _holding(reasoner: Reasoner, demand: Demand, atom: int, chosen: set[int]) -> str:
-    """What a structure has of the instances that one breach concerns."""
-    if demand.kind == "max_processes":
+def _holding(reasoner: Reasoner, requirement: Requirement, atom: int, chosen: set[int]) -> str:
+    """What a structure has of the instances that one violation concerns."""
+    if requirement.kind == "max_processes":
         return f"it has {len(chosen)} instances"
-    places = [] if demand.kind == "rule" else reasoner.concerned([atom])
+    places = [] if requirement.kind == "rule" else reasoner.concerned([atom])
     taken = some(reasoner.grounding.instances[place] for place in places if place in chosen)
     left = some(reasoner.grounding.instances[place] for place in places if place not in chosen)
     if taken:
-        return f"it has {taken}" + (f", but not {left}" if left and demand.kind == "always-together" else "")
+        return f"it has {taken}" + (f", but not {left}" if left and requirement.kind == "always-together" else "")
     return left and (f"it has none of {left}" if len(places) > 1 else f"it lacks {left}")
 
 
-def _lines(reasoner: Reasoner, demand: Demand, atoms: list[int], chosen: set[int] | None) -> Iterator[str]:
-    """A demand with its place, and below it the entities for which it matters."""
-    constraint = reasoner.library.constraints.get(demand.name)
+def _lines(reasoner: Reasoner, requirement: Requirement, atoms: list[int], chosen: set[int] | None) -> Iterator[str]:
+    """A requirement with its place, and below it the entities for which it matters."""
+    constraint = reasoner.library.constraints.get(requirement.name)
     items = constraint.items if constraint else ()
-    yield "  " + ": ".join(filter(None, [str(demand.where or ""), str(demand), some(items, ", ")]))
+    yield "  " + ": ".join(filter(None, [str(requirement.where or ""), str(requirement), some(items, ", ")]))
     instantiated = {instance.process for instance in reasoner.grounding.instances}
     yield from (f"    {item} has no instance" for item in items if item.process not in instantiated)
     for atom in atoms[:_EXPLAINED]:
         case = reasoner.cases[atom] and f"for {reasoner.cases[atom]}"
-        holding = "" if chosen is None else _holding(reasoner, demand, atom, chosen)
+        holding = "" if chosen is None else _holding(reasoner, requirement, atom, chosen)
         if case or holding:
             yield "    " + ": ".join(filter(None, [case, holding]))
     if len(atoms) > _EXPLAINED:
         yield f"    and {len(atoms) - _EXPLAINED:,} more"
 
 
-def _because(reasoner: Reasoner, demands: dict[Demand, list[int]], chosen: set[int] | None = None) -> str:
-    lines = (line for demand, atoms in demands.items() for line in _lines(reasoner, demand, atoms, chosen))
+def _because(reasoner: Reasoner, requirements: dict[Requirement, list[int]], chosen: set[int] | None = None) -> str:
+    lines = (
+        line for requirement, atoms in requirements.items() for line in _lines(reasoner, requirement, atoms, chosen)
+    )
     return "\n".join(lines) or _OWN_RULES
 
 
@@ -51,15 +53,17 @@ def why_empty(reasoner: Reasoner) -> str:
         return "No structure is valid: the rules have no answer, even without the constraints. Look for 'a :- not a.'"
     problem = "These conflict, and would not if any one were dropped" if len(conflict) > 1 else "This cannot be met"
     text = f"No structure is valid. {problem}:\n{_because(reasoner, conflict)}"
-    if any(demand.kind == "max_processes" for demand in conflict):
-        unlimited = reasoner.enforcing(demand for demand in reasoner.demands if demand.kind != "max_processes")
-        if fewest := reasoner.census.fewest(unlimited):
+    if any(requirement.kind == "max_processes" for requirement in conflict):
+        unlimited = reasoner.enforcing(
+            requirement for requirement in reasoner.requirements if requirement.kind != "max_processes"
+        )
+        if fewest := reasoner.counter.fewest(unlimited):
             text += f"\nWithout max_processes, the smallest structure has {fewest:,} instances."
     return text
 
 
 def why_invalid(reasoner: Reasoner, literals: Sequence[int]) -> str:
-    broken = reasoner.breaches(literals)
+    broken = reasoner.violations(literals)
     chosen = {literal - 1 for literal in literals if literal > 0}
     return "" if broken == {} else _because(reasoner, broken or {}, chosen)
 
@@ -74,7 +78,7 @@ def _why_settled(reasoner: Reasoner, name: str, atoms: Sequence[int]) -> str:
 
 def _maybe_settled(reasoner: Reasoner, atoms: Sequence[int]) -> list[int]:
     """The atoms for which clingo does not soon find both an answer with and one without."""
-    solver = Solver(simplify(reasoner.enforcing(reasoner.demands)), conflicts=100)
+    solver = Solver(simplify(reasoner.enforcing(reasoner.requirements)), conflicts=100)
     seen_with = seen_without = 0
     settled = []
     for atom in atoms:
@@ -92,8 +96,8 @@ def why_chosen(reasoner: Reasoner, name: str, atoms: Sequence[int]) -> str:
     if not atoms:
         return f"{name} is never chosen: it has no instance, since no entities fit its roles."
     if not (summary := _why_settled(reasoner, name, atoms)):
-        valid = reasoner.enforcing(reasoner.demands)
-        total, without = (reasoner.census.count(p) for p in (valid, valid.forbidding([atom] for atom in atoms)))
+        valid = reasoner.enforcing(reasoner.requirements)
+        total, without = (reasoner.counter.count(p) for p in (valid, valid.forbidding([atom] for atom in atoms)))
         summary = f"{name} is chosen in {brief(total - without)} of the {brief(total)} structures."
     if len(atoms) == 1 or summary.startswith(f"{name} is never"):
         return summary

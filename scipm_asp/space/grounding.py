@@ -13,7 +13,7 @@ from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library, Rules
 from scipm_asp.space.facts import PlainTerms, read_item, shown, unnest, write_facts
 from scipm_asp.space.limits import MAX_RULES, check_bindings, check_casts, own_asp, too_large
-from scipm_asp.space.program import Program, Rule, renumber, without_unread
+from scipm_asp.space.program import GroundProgram, Rule, renumber, without_unread
 from scipm_asp.space.sources import Sources
 from scipm_asp.space.statements import BROKEN, Breakable, Signature, defined_by, matters, relax, vet_heads, vet_names
 from scipm_asp.structure import Instance
@@ -21,7 +21,7 @@ from scipm_asp.structure import Instance
 Groups = list[list[frozenset[Instance]]]
 
 
-class Breach(NamedTuple):
+class Violation(NamedTuple):
     """One way to be invalid: a rule, with values for its variables."""
 
     rule: Breakable
@@ -29,11 +29,11 @@ class Breach(NamedTuple):
 
 
 class Grounding(NamedTuple):
-    """A program that accepts every structure, with an atom for each breach. Valid answers have none of those."""
+    """A program that accepts every structure, with an atom for each violation. Valid answers have none of those."""
 
     instances: tuple[Instance, ...]
-    program: Program
-    breaches: dict[int, Breach]
+    program: GroundProgram
+    violations: dict[int, Violation]
     rules_text: str
 
 
@@ -187,15 +187,15 @@ def ground(library: Library, encodings: tuple[Rules, ...]) -> Grounding:
     grounder = _Grounder(library, encodings)
     chosen = {_instance(plain, library): atom for atom, (plain,) in grounder.atoms("chosen", 1)}
     instances = sorted({_instance(plain, library) for _, (plain,) in grounder.atoms("instance", 1)} | set(chosen))
-    breaches = {
-        atom: Breach(grounder.parsed.breakables[int(number)], values)
+    violations = {
+        atom: Violation(grounder.parsed.breakables[int(number)], values)
         for atom, (number, values) in grounder.atoms(BROKEN, 2)
     }
     # An instance that edited encodings never offer has no atom, and gets a number that no rule uses.
     numbers = {chosen.get(instance, -number): number for number, instance in enumerate(instances, 1)}
-    rules = renumber(grounder.recorder.needed({*chosen.values(), *breaches}), numbers)
-    breaches = {numbers[atom]: breach for atom, breach in breaches.items() if atom in numbers}
-    return Grounding(tuple(instances), Program(len(instances), rules), breaches, grounder.parsed.rules_text)
+    rules = renumber(grounder.recorder.needed({*chosen.values(), *violations}), numbers)
+    violations = {numbers[atom]: violation for atom, violation in violations.items() if atom in numbers}
+    return Grounding(tuple(instances), GroundProgram(len(instances), rules), violations, grounder.parsed.rules_text)
 
 
 def ground_groups(library: Library, encodings: tuple[Rules, ...]) -> dict[str, Groups]:

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, islice, product
 
-from scipm_asp.space.program import Part, Program, split
+from scipm_asp.space.program import Component, GroundProgram, split
 from scipm_asp.space.solver import Solver, bits
 
 _KEPT = 2048  # a part with more answers than this is enumerated afresh when needed, so that memory stays constant
 
 
-def _places(part: Part, mask: int) -> list[int]:
+def _places(part: Component, mask: int) -> list[int]:
     return [part.places[bit] for bit in bits(mask)]
 
 
-def _streamed(parts: Sequence[Part]) -> Iterator[list[int]]:
+def _streamed(parts: Sequence[Component]) -> Iterator[list[int]]:
     """Like `itertools.product`, but without storing its arguments. Each part has more than one answer."""
     streams = [Solver(part.program).answers() for part in parts]
     current = [_places(part, next(stream)) for part, stream in zip(parts, streams, strict=True)]
@@ -30,7 +30,7 @@ def _streamed(parts: Sequence[Part]) -> Iterator[list[int]]:
             return
 
 
-def answers(program: Program) -> Iterator[list[int]]:
+def answers(program: GroundProgram) -> Iterator[list[int]]:
     """Each answer, as the sorted places of its instances."""
     first_answers = cache(lambda program: list(islice(Solver(program).answers(), _KEPT + 1)))
     kept, large, fixed = [], [], []

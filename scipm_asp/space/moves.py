@@ -3,14 +3,14 @@
 import random
 from itertools import islice, zip_longest
 
-from scipm_asp.space.program import Program
+from scipm_asp.space.program import GroundProgram
 from scipm_asp.space.solver import Solver, bits
 
 MAX_REPAIRS = 64
 _CONFLICTS = 300
 
 
-def neighbours(program: Program, mask: int, limit: int, seed: int) -> list[int]:
+def neighbours(program: GroundProgram, mask: int, limit: int, seed: int) -> list[int]:
     """Flip each instance, and repair the structure in each way that changes a minimal set of others.
 
     If there are more than `limit`, every flip gets its turn before any gets another.
@@ -29,14 +29,14 @@ def neighbours(program: Program, mask: int, limit: int, seed: int) -> list[int]:
     return list(in_turns)[:limit]
 
 
-def scattered(program: Program, n: int, seed: int) -> list[int]:
+def scattered(program: GroundProgram, n: int, seed: int) -> list[int]:
     """Up to n structures, each as close to a random choice of instances as a valid one can be."""
     rng, atoms = random.Random(seed), range(1, program.size + 1)
     wishes = ([rng.choice((atom, -atom)) for atom in rng.sample(atoms, len(atoms))] for _ in range(n))
     return list(dict.fromkeys(mask for wish in wishes for mask in islice(Solver(program, preferred=wish).answers(), 1)))
 
 
-def smallest(program: Program, n: int, seed: int) -> list[int]:
+def smallest(program: GroundProgram, n: int, seed: int) -> list[int]:
     """Up to n structures that hold no smaller valid one. Each comes from shunning the instances in a new order."""
     rng, literals = random.Random(seed), [-atom for atom in range(1, program.size + 1)]
     found: list[int] = []

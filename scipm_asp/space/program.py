@@ -25,22 +25,22 @@ class Rule(NamedTuple):
         return [*self.head, *map(abs, self.body)]
 
 
-class Program(NamedTuple):
+class GroundProgram(NamedTuple):
     """Rules whose atoms 1 to `size` say which instances are chosen. Answers that agree on those are one."""
 
     size: int
     rules: tuple[Rule, ...]
 
-    def forbidding(self, bodies: Iterable[Sequence[int]]) -> "Program":
+    def forbidding(self, bodies: Iterable[Sequence[int]]) -> "GroundProgram":
         """The program without the answers in which all literals of some body hold."""
-        return Program(self.size, (*self.rules, *(Rule((), tuple(body)) for body in bodies)))
+        return GroundProgram(self.size, (*self.rules, *(Rule((), tuple(body)) for body in bodies)))
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     """A program of its own, whose atom k stands for the instance at `places[k - 1]` of the whole."""
 
     places: tuple[int, ...]
-    program: Program
+    program: GroundProgram
 
 
 def renumber(rules: Iterable[Rule], numbers: dict[int, int]) -> tuple[Rule, ...]:
@@ -90,7 +90,7 @@ def without_unread(rules: Sequence[Rule], keep: set[int]) -> list[Rule]:
     return [rule for place, rule in enumerate(rules) if place not in dropped]
 
 
-def simplify(program: Program) -> Program:
+def simplify(program: GroundProgram) -> GroundProgram:
     """Forbid the bodies that derive a forbidden atom, so that one such atom does not tie them all together."""
     rules = list(program.rules)
     definitions = _definitions(rules)
@@ -107,10 +107,10 @@ def simplify(program: Program) -> Program:
             if not derived[body[0]]:
                 dropped.add(place)
     kept = [rule for place, rule in enumerate(rules) if place not in dropped]
-    return Program(program.size, tuple(without_unread(kept, set(range(1, program.size + 1)))))
+    return GroundProgram(program.size, tuple(without_unread(kept, set(range(1, program.size + 1)))))
 
 
-def split(program: Program) -> list[Part]:
+def split(program: GroundProgram) -> list[Component]:
     """Parts that share no atom, so that the answers of the whole are all combinations of theirs."""
     links: dict[int, list[int]] = {atom: [] for atom in range(1, program.size + 1)}
     for rule in program.rules:
@@ -127,5 +127,5 @@ def split(program: Program) -> list[Part]:
     for atoms, own in zip(groups, rules, strict=True):
         chosen = sorted(atom for atom in atoms if 0 < atom <= program.size)
         numbers = {atom: number for number, atom in enumerate(chosen, 1)}
-        parts.append(Part(tuple(atom - 1 for atom in chosen), Program(len(chosen), renumber(own, numbers))))
+        parts.append(Component(tuple(atom - 1 for atom in chosen), GroundProgram(len(chosen), renumber(own, numbers))))
     return parts

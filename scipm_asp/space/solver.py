@@ -6,7 +6,7 @@ from itertools import islice
 
 import clingo
 
-from scipm_asp.space.program import Program
+from scipm_asp.space.program import GroundProgram
 from scipm_asp.space.waiting import interruptibly
 
 _BITS = 30
@@ -37,7 +37,9 @@ class Solver:
     With `conflicts`, a call gives up after that many dead ends, which unlike a time limit is repeatable.
     """
 
-    def __init__(self, program: Program, preferred: Sequence[int] | None = None, conflicts: int | None = None) -> None:
+    def __init__(
+        self, program: GroundProgram, preferred: Sequence[int] | None = None, conflicts: int | None = None
+    ) -> None:
         options = ["--project=project"] if preferred is None else ["--heuristic=Domain", "--enum-mode=domRec"]
         limit = [] if conflicts is None else [f"--solve-limit={conflicts}"]
         self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=lambda *_: None)

@@ -15,8 +15,8 @@ from scipm_asp.space import explaining, isolation, listing, moves
 from scipm_asp.space.counting import TooSlow
 from scipm_asp.space.facts import write_facts
 from scipm_asp.space.grounding import Groups, ground, ground_groups
-from scipm_asp.space.program import Program, simplify
-from scipm_asp.space.reasons import Demand, Reasoner
+from scipm_asp.space.program import GroundProgram, simplify
+from scipm_asp.space.reasons import Reasoner, Requirement
 from scipm_asp.space.solver import Solver, bits
 from scipm_asp.space.sources import read_encodings
 from scipm_asp.structure import Instance, Structure
@@ -36,7 +36,7 @@ class Breakdown(NamedTuple):
 
     valid: int
     unconstrained: int
-    without: dict[Demand, int]
+    without: dict[Requirement, int]
     holding: dict[str, int]
 
 
@@ -55,8 +55,8 @@ class Space:
         return Reasoner(self.library, self._grounding)
 
     @cached_property
-    def _program(self) -> Program:
-        return simplify(self._grounding.program.forbidding([atom] for atom in self._grounding.breaches))
+    def _program(self) -> GroundProgram:
+        return simplify(self._grounding.program.forbidding([atom] for atom in self._grounding.violations))
 
     @cached_property
     def _solver(self) -> Solver:
@@ -64,19 +64,19 @@ class Space:
 
     @cached_property
     def _count(self) -> int:
-        return self._reasoner.census.count(self._program)
+        return self._reasoner.counter.count(self._program)
 
     @cached_property
     def _quick_count(self) -> int | None:
         try:
-            return self._reasoner.census.count(self._program, _QUICK)
+            return self._reasoner.counter.count(self._program, _QUICK)
         except TooSlow:
             return None
 
     @cached_property
     def _quick_sizes(self) -> list[int] | None:
         try:
-            return self._reasoner.census.by_size(self._program, _QUICK)
+            return self._reasoner.counter.by_size(self._program, _QUICK)
         except TooSlow:
             return None
 
@@ -142,29 +142,29 @@ class Space:
         return None if self._quick_sizes is None else list(self._quick_sizes)
 
     @property
-    def demands(self) -> list[Demand]:
+    def requirements(self) -> list[Requirement]:
         """The constraints, then `max_processes` and the rules, where those could reject a structure."""
-        return list(self._reasoner.demands)
+        return list(self._reasoner.requirements)
 
-    def count_dropping(self, dropped: Collection[Demand]) -> int:
-        """The number of structures that would be valid without some demands."""
-        return self._reasoner.census.count(self._reasoner.enforcing(d for d in self.demands if d not in dropped))
+    def count_dropping(self, dropped: Collection[Requirement]) -> int:
+        """The number of structures that would be valid without some requirements."""
+        return self._reasoner.counter.count(self._reasoner.enforcing(d for d in self.requirements if d not in dropped))
 
     def count_lacking(self, instances: Iterable[Instance]) -> int:
         """The number of valid structures that have none of some instances."""
-        return self._reasoner.census.count(self._program.forbidding([self._atoms[instance]] for instance in instances))
+        return self._reasoner.counter.count(self._program.forbidding([self._atoms[instance]] for instance in instances))
 
     def breakdown(self) -> Breakdown:
-        without = {demand: self.count_dropping([demand]) for demand in self.demands}
+        without = {requirement: self.count_dropping([requirement]) for requirement in self.requirements}
         holding = {
             name: self._count - self.count_lacking(instance for instance in self.instances if instance.process == name)
             for name in self.library.processes
         }
-        return Breakdown(self._count, self.count_dropping(self.demands), without, holding)
+        return Breakdown(self._count, self.count_dropping(self.requirements), without, holding)
 
     def sample(self, n: int, seed: int = 0) -> list[Structure]:
         """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that."""
-        return [self._structure(bits(mask)) for mask in self._reasoner.census.sample(self._program, n, seed)]
+        return [self._structure(bits(mask)) for mask in self._reasoner.counter.sample(self._program, n, seed)]
 
     def scattered(self, n: int, seed: int = 0) -> list[Structure]:
         """Up to n random structures, without a long wait. They are `sample`'s, and so uniform, if counting is quick."""
@@ -246,13 +246,18 @@ class Space:
         texts = (explaining.why_chosen(self._reasoner, str(item), own) for item, own in atoms.items())
         return self.why_empty() or "\n".join(texts)
 
-    def implied(self) -> list[Demand]:
+    def implied(self) -> list[Requirement]:
         """The constraints and rules that remove no structure that the others allow."""
-        return [demand for demand in self._reasoner.demands if self._reasoner.implied(demand)]
+        return [requirement for requirement in self._reasoner.requirements if self._reasoner.implied(requirement)]
 
     def unconstrained(self) -> list[Instance]:
         """The instances on which no constraint or rule depends, apart from `max_processes`."""
-        demands = self._reasoner.demands
-        atoms = [atom for demand in demands if demand.kind != "max_processes" for atom in demands[demand]]
+        requirements = self._reasoner.requirements
+        atoms = [
+            atom
+            for requirement in requirements
+            if requirement.kind != "max_processes"
+            for atom in requirements[requirement]
+        ]
         concerned = set(self._reasoner.concerned(atoms))
         return [instance for place, instance in enumerate(self.instances) if place not in concerned]
