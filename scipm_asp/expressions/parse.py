@@ -14,6 +14,7 @@ MAX_DEPTH = 150  # operations inside one another; pickling a tree recurses
 NAME = r"[^\W\d]\w*"
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(rf"(?P<number>{NUMBER})|(?P<name>{NAME}(?:\.{NAME})?)(?P<call>\s*\()?|\*\*|[<>=!]=|\S")
+_INSTANCE_TOKEN = re.compile(rf"(?P<parameter>{NAME}\s*\([^()]*\)\.{NAME})|{_TOKEN.pattern}")
 
 # What a formula pasted from a paper has in place of the plain signs.
 _TYPESET = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "≤": "<=", "≥": ">=", "≠": "!="})
@@ -33,7 +34,21 @@ _MENDS = {
     "{": "Group with round brackets.",
     ",": "Write decimals with a point.",
     ";": "Give each equation a line of its own that starts with '- '.",
-    "if": "Put the condition in the process's 'when'.",
+    "if": "Write piecewise(value, condition, otherwise), or put the condition in the process's 'when'.",
+}
+
+# Functions of other tools, and what to write here.
+_OTHER_FUNCTIONS = {
+    "ln": "The natural logarithm is 'log'.",
+    "log2": "Write log(x) / log(2).",
+    "tan": "Write sin(x) / cos(x).",
+    "sinh": "Write (exp(x) - exp(-x)) / 2.",
+    "cosh": "Write (exp(x) + exp(-x)) / 2.",
+    "power": "Write x^y.",
+    **dict.fromkeys(("delay", "lag"), "Delays are not supported. Pass the value through a chain of hidden states."),
+    **dict.fromkeys(
+        ("if", "ifelse", "where", "step", "heaviside", "sign"), "Write piecewise(value, condition, otherwise)."
+    ),
 }
 
 
@@ -58,9 +73,13 @@ def is_condition(expression: Expr) -> bool:
     return expression.op in COMPARISONS or expression.op in LOGIC
 
 
-def parse_expression(text: str, where: Location | None = None) -> Expr:
-    """Read a formula or a condition. Symbols are `name` or `Role.name`."""
-    return _Parser(unicodedata.normalize("NFC", text).translate(_TYPESET), where).parse()
+def parse_expression(text: str, where: Location | None = None, *, instances: bool = False) -> Expr:
+    """Read the formula or condition in `text`, which stands at `where`.
+
+    Symbols are `name` or `Role.name`, and with `instances` also `process(entity, ...).name`.
+    """
+    parser = _Parser(unicodedata.normalize("NFC", text).translate(_TYPESET), where)
+    return parser.parse(_INSTANCE_TOKEN if instances else _TOKEN)
 
 
 def excerpt(text: str) -> str:
@@ -75,9 +94,9 @@ class _Parser:
         self.operands: list[_Operand] = []
         self.pending: list[str | _Bracket] = []
 
-    def parse(self) -> Expr:
+    def parse(self, tokens: re.Pattern[str]) -> Expr:
         complete = False
-        for token in _TOKEN.finditer(self.text):
+        for token in tokens.finditer(self.text):
             complete = self._after_operand(token) if complete else self._before_operand(token)
         if not complete:
             raise self._error("a value is missing at the end", "Finish the expression with a number or a name.")
@@ -92,6 +111,9 @@ class _Parser:
             if not math.isfinite(float(word)):
                 raise self._error(f"{excerpt(word)} is too large", "Numbers must be below 1.8e308.")
             self.operands.append(_Operand(number(float(word))))
+            return True
+        if token.lastgroup == "parameter":
+            self.operands.append(_Operand(symbol(word)))
             return True
         if word in _PREFIX:
             self.pending.append(_PREFIX[word])
@@ -121,17 +143,17 @@ class _Parser:
             return True
         if word == "," and bracket and bracket.function:
             return False
-        starts_value = token["name"] or token["number"] or word == "("
+        starts_value = token.lastgroup or word == "("
         mend = "To multiply, write '*'." if starts_value else "Remove it. The operators are + - * / ^."
         raise self._error(f"unexpected '{excerpt(word)}'", _MENDS.get(word, mend))
 
     def _function(self, name: str) -> str:
-        known = (*FUNCTIONS, "pow")
+        known = (*FUNCTIONS, "pow", "piecewise")
         if name in known:
             return name
         error = unknown("function", name, known, self.where)
-        mend = "The natural logarithm is 'log'." if name == "ln" else f"To multiply, write '{name} * ('. {error.mend}"
-        raise self._error(error.cause, mend)
+        mend = f"If {name} is a value to multiply by, write '{name} * ('. {error.mend}"
+        raise self._error(error.cause, _OTHER_FUNCTIONS.get(name.lower(), mend))
 
     def _open(self, function: str) -> None:
         self.pending.append(_Bracket(function, len(self.operands)))
@@ -151,12 +173,25 @@ class _Parser:
                 raise self._error(f"{name} takes two or more arguments", "Separate them with commas.")
             for other in rest:
                 first = self._apply(name, first, other)
+        elif name == "piecewise":
+            first = self._piecewise([first, *rest])
         elif name:
             if len(rest) != (name == "pow"):
                 wanted = "two arguments" if name == "pow" else "one argument"
                 raise self._error(f"{name} takes {wanted}, not {len(rest) + 1}", "Check the commas.")
             first = self._apply(name, first, *rest)
         self.operands.append(first._replace(chain=None))
+
+    def _piecewise(self, operands: list[_Operand]) -> _Operand:
+        """As in SBML: the value before the first condition that holds, or else the last value."""
+        alternating = all(is_condition(operand.tree) == bool(k % 2) for k, operand in enumerate(operands))
+        if len(operands) < 3 or len(operands) % 2 == 0 or not alternating:
+            cause = "piecewise takes pairs of a value and its condition, and then the value for all other cases"
+            raise self._error(cause, "Write piecewise(value, condition, ..., otherwise).")
+        result = operands.pop()
+        while operands:
+            result = self._apply("if", operands.pop(), operands.pop(), result)
+        return result
 
     def _reduce(self, level: int = 0) -> _Bracket | None:
         """Apply the pending operators of at least this precedence, and return the bracket that stops that, if any."""
@@ -181,7 +216,7 @@ class _Parser:
         return (self._apply("and", left, result) if left.chain else result)._replace(chain=right)
 
     def _apply(self, op: str, *operands: _Operand) -> _Operand:
-        if any(is_condition(operand.tree) != (op in LOGIC) for operand in operands):
+        if op != "if" and any(is_condition(operand.tree) != (op in LOGIC) for operand in operands):
             if op in LOGIC:
                 raise self._error(f"'{op}' is applied to a number", "Compare it first, as in 'x > 0'.")
             raise self._error("a comparison is used as a number", _MENDS["if"])

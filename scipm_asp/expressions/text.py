@@ -52,6 +52,8 @@ PLAIN = Dialect(
         "if": Form("({1} if {0} else {2})"),
     }
 )
+# What the parser reads back.
+LIBRARY_TEXT = PLAIN._replace(forms={**PLAIN.forms, "if": Form("piecewise({1}, {0}, {2})")})
 
 
 def to_text(expr: Expr, name: Callable[[str], str] = lambda symbol: symbol, dialect: Dialect = PLAIN) -> str:

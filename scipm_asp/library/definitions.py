@@ -1,81 +1,84 @@
 """Merged entries to entity types, entities and processes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
 
-from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.library.equations import check_names, locals_first
-from scipm_asp.library.files import Entry
+from scipm_asp.errors import InputError, unknown
+from scipm_asp.library.equations import locals_first, with_names_checked
+from scipm_asp.library.files import Definition
+from scipm_asp.library.formulas import Scope, bound_to
+from scipm_asp.library.parameters import build_parameter
 from scipm_asp.library.shapes import Entries
 from scipm_asp.library.symmetry import check_symmetric
-from scipm_asp.library.types import Entity, EntityType, Parameter, Process, Variable
+from scipm_asp.library.types import Entity, EntityType, Event, Parameter, Process, Variable
+from scipm_asp.library.variables import build_variable
 
 MAX_ROLES = 16
-
-
-def settings(variable: Variable) -> dict[str, Any]:
-    """What a file must say to get this variable."""
-    plain = Variable("unset")
-    keys = ("observed", "input", "interpolate", "initial", "combine", "unit", "description")
-    found = {key: getattr(variable, key) for key in keys if getattr(variable, key) != getattr(plain, key)}
-    return found | ({"default": variable.default} if variable.default_stated else {})
-
-
-def _variable(inherited: Mapping[str, Any], own: Mapping[str, Any], where: Location) -> Variable:
-    if own.get("input") is not None and own.get("observed") is not None:
-        mend = "An input drives the model and an observed variable is compared with it. Keep one."
-        raise InputError("a variable cannot be both 'input' and 'observed'", where, mend)
-    if own.get("input") is not None or own.get("observed") is not None:
-        inherited = {**inherited, "input": None, "observed": None}
-    merged = {key: value for key, value in {**inherited, **own}.items() if value is not None}
-    stated = "default" in merged
-    merged.setdefault("default", float(merged.get("combine") == "product"))
-    return Variable("unset", **merged, where=where, default_stated=stated)
-
-
-def overridden(base: Parameter, new: Parameter) -> Parameter:
-    """The new value or range, with the labels of the one that it replaces unless it has its own."""
-    return replace(new, unit=new.unit or base.unit, description=new.description or base.description)
 
 
 def _part(fields: Entries, key: str) -> Entries:
     return fields.get(key) or Entries()
 
 
-def build_type(entry: Entry) -> EntityType:
+def _parameters(fields: Entries) -> dict[str, Parameter]:
+    found = _part(fields, "parameters")
+    return {name: build_parameter(found[name], found.at[name]) for name in sorted(found)}
+
+
+def _traits(fields: Entries, inherited: Mapping[str, float | str]) -> dict[str, float | str]:
+    return {
+        name: value for name, value in sorted({**inherited, **_part(fields, "traits")}.items()) if value is not None
+    }
+
+
+def build_type(entry: Definition, entities: Collection[str]) -> EntityType:
     variables, parameters = _part(entry.fields, "variables"), _part(entry.fields, "parameters")
     for name in parameters:
         if name in variables:
             raise InputError(f"'{name}' is both a variable and a parameter", parameters.at[name], "Rename one.")
+    scope = Scope(variables, parameters, entities)
     return EntityType(
-        {name: _variable({}, variables[name] or {}, variables.at[name]) for name in sorted(variables)},
-        dict(sorted(parameters.items())),
+        {name: build_variable(_part(variables, name), variables.at[name], scope) for name in sorted(variables)},
+        _parameters(entry.fields),
         entry.fields.get("description") or "",
         entry.where,
+        _traits(entry.fields, {}),
     )
 
 
-def build_entity(entry: Entry, types: Mapping[str, EntityType]) -> Entity:
+def build_entity(name: str, entry: Definition, types: Mapping[str, EntityType], entities: Collection[str]) -> Entity:
     fields = entry.fields
     if fields["type"] not in types:
         raise unknown("entity type", fields["type"], types, fields.at["type"])
     base = types[fields["type"]]
     variables, parameters = dict(base.variables), dict(base.parameters)
-    own = _part(fields, "variables")
-    for name, given in own.items():
-        if name not in variables:
-            raise unknown("variable", name, variables, own.at[name])
-        variables[name] = _variable(settings(variables[name]), given or {}, own.at[name])
+    own, scope = _part(fields, "variables"), Scope(variables, parameters, entities)
+    for key in own:
+        if key not in variables:
+            raise unknown("variable", key, variables, own.at[key])
+        variables[key] = build_variable(_part(own, key), own.at[key], scope, variables[key])
     own = _part(fields, "parameters")
-    for name, given in own.items():
-        if name not in parameters:
-            raise unknown("parameter", name, parameters, own.at[name])
-        parameters[name] = overridden(parameters[name], given)
-    return Entity(fields["type"], variables, parameters, fields.get("description") or "", entry.where)
+    for key, given in own.items():
+        if key not in parameters:
+            raise unknown("parameter", key, parameters, own.at[key])
+        parameters[key] = build_parameter(given, own.at[key], parameters[key])
+    return Entity(
+        fields["type"],
+        {key: bound_to(name, _empty_before_doses(variable)) for key, variable in variables.items()},
+        parameters,
+        fields.get("description") or "",
+        entry.where,
+        fields.get("label") or "",
+        _traits(fields, base.traits),
+    )
 
 
-def build_process(name: str, entry: Entry, types: Mapping[str, EntityType]) -> Process:
+def _empty_before_doses(variable: Variable) -> Variable:
+    unknown_start = variable.initial is None and variable.observed is None and not variable.steady
+    return replace(variable, initial=0.0) if variable.dose and unknown_start else variable
+
+
+def build_process(name: str, entry: Definition, types: Mapping[str, EntityType]) -> Process:
     fields = entry.fields
     if not name[0].islower():
         raise InputError(f"the process name '{name}' must start in lower case", entry.where, "Rename it.")
@@ -85,19 +88,26 @@ def build_process(name: str, entry: Entry, types: Mapping[str, EntityType]) -> P
             raise unknown("role", role, roles, symmetric.at[role])
     process = Process(
         roles,
-        dict(sorted(_part(fields, "parameters").items())),
+        _parameters(fields),
         tuple(fields.get("equations") or ()),
         fields.get("when"),
         fields.get("distinct") is not False,
         tuple(role for role in roles if role in symmetric),
         fields.get("description") or "",
         entry.where,
+        tuple(map(_event, fields.get("events") or ())),
     )
-    check_names(process, types, fields.at.get("when"))
+    process = with_names_checked(process, types, fields.at.get("when"))
     process = replace(process, equations=locals_first(process.equations))
     if symmetric:
         check_symmetric(process, fields.at["symmetric"])
     return process
+
+
+def _event(fields: Entries) -> Event:
+    if not fields["set"]:
+        raise InputError("the event sets nothing", fields.at["set"], "List new values, each as 'Role.x = ...'.")
+    return Event(fields["when"], tuple(fields["set"]))
 
 
 def _roles(fields: Entries, types: Mapping[str, EntityType]) -> dict[str, tuple[str, ...]]:

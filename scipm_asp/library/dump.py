@@ -5,19 +5,12 @@ from typing import Any
 
 import yaml
 
-from scipm_asp.expressions.text import to_text
-from scipm_asp.library.definitions import settings
-from scipm_asp.library.types import (
-    Constraint,
-    Entity,
-    EntityType,
-    InitialRange,
-    Item,
-    Library,
-    Parameter,
-    Process,
-    Variable,
-)
+from scipm_asp.expressions.text import LIBRARY_TEXT, to_text
+from scipm_asp.expressions.tree import Expr
+from scipm_asp.library.formulas import bound_to
+from scipm_asp.library.parameters import dump_parameter
+from scipm_asp.library.types import Constraint, Derived, Entity, EntityType, Equation, Item, Library, Process
+from scipm_asp.library.variables import dump_variable
 
 
 class _Dumper(yaml.SafeDumper):
@@ -69,8 +62,12 @@ def dump_library(library: Library) -> str:
             processes={name: _process(found) for name, found in library.processes.items()},
             constraints={name: _constraint(found, library.entities) for name, found in library.constraints.items()},
             rules=[rules.text for rules in library.rules],
-            parameters={f"{owner}.{name}": _parameter(found) for (owner, name), found in library.parameters.items()},
-            entities={name: _entity(found, library.types[found.type]) for name, found in library.entities.items()},
+            parameters={
+                f"{owner}.{name}": dump_parameter(found, library.processes[owner.process].parameters[name])
+                for (owner, name), found in library.parameters.items()
+            },
+            derived={name: _derived(found) for name, found in library.derived.items()},
+            entities={name: _entity(name, e, library.types[e.type]) for name, e in library.entities.items()},
         )
     )
 
@@ -89,37 +86,51 @@ def dump_constraints(
     return "\n".join(lines) + "\n"
 
 
-def _parameter(parameter: Parameter) -> Any:
-    short = parameter.low if parameter.fixed else (parameter.low, parameter.high)
-    labels = _stated(unit=parameter.unit, description=parameter.description)
-    return {"value" if parameter.fixed else "range": short, **labels} if labels else short
+def _text(expression: Expr) -> str:
+    return to_text(expression, dialect=LIBRARY_TEXT)
 
 
-def _variable(variable: Variable) -> dict[str, Any]:
-    found = settings(variable)
-    if isinstance(initial := variable.initial, InitialRange):
-        ends = initial.low, initial.high
-        found["initial"] = {"range": ends, "shared": True} if initial.shared else ends
-    return found
+def _equation(equation: Equation) -> str:
+    return f"{f'd[{equation.target}]' if equation.rate else equation.target} = {_text(equation.expression)}"
+
+
+def _derived(derived: Derived) -> Any:
+    labels = _stated(unit=derived.unit, description=derived.description)
+    return {"formula": _text(derived.expression), **labels} if labels else _text(derived.expression)
+
+
+def _changes(own: Mapping[str, Any], inherited: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what differs. Null takes a setting back."""
+    return {key: own.get(key) for key in {**own, **inherited} if own.get(key) != inherited.get(key)}
 
 
 def _entity_type(found: EntityType) -> dict[str, Any]:
+    members = {*found.variables, *found.parameters}
     return _stated(
         description=found.description,
-        variables={name: _variable(variable) for name, variable in found.variables.items()},
-        parameters={name: _parameter(parameter) for name, parameter in found.parameters.items()},
+        variables={name: dump_variable(variable, members) for name, variable in found.variables.items()},
+        parameters={name: dump_parameter(parameter) for name, parameter in found.parameters.items()},
+        traits=found.traits,
     )
 
 
-def _entity(entity: Entity, base: EntityType) -> Any:
-    """Only what differs from the type. Null takes a setting back."""
-    variables = {}
-    for name, variable in entity.variables.items():
-        own, inherited = _variable(variable), _variable(base.variables[name])
-        if changed := {key: own.get(key) for key in own | inherited if own.get(key) != inherited.get(key)}:
-            variables[name] = changed
-    parameters = {name: _parameter(own) for name, own in entity.parameters.items() if own != base.parameters[name]}
-    fields = _stated(description=entity.description, variables=variables, parameters=parameters)
+def _entity(name: str, entity: Entity, base: EntityType) -> Any:
+    members = {*base.variables, *base.parameters}
+    variables = {
+        key: _changes(dump_variable(own, members), dump_variable(bound_to(name, base.variables[key]), members))
+        for key, own in entity.variables.items()
+    }
+    fields = _stated(
+        description=entity.description,
+        label=entity.label,
+        variables=_stated(**variables),
+        parameters={
+            key: dump_parameter(own, base.parameters[key])
+            for key, own in entity.parameters.items()
+            if own != base.parameters[key]
+        },
+        traits=_changes(entity.traits, base.traits),
+    )
     return {"type": entity.type, **fields} if fields else entity.type
 
 
@@ -129,11 +140,11 @@ def _process(process: Process) -> dict[str, Any]:
         relates={role: types if len(types) > 1 else types[0] for role, types in process.roles.items()},
         distinct=None if process.distinct else False,
         symmetric=process.symmetric,
-        parameters={name: _parameter(parameter) for name, parameter in process.parameters.items()},
-        when=process.when and to_text(process.when),
-        equations=[
-            f"{f'd[{equation.target}]' if equation.rate else equation.target} = {to_text(equation.expression)}"
-            for equation in process.equations
+        parameters={name: dump_parameter(parameter) for name, parameter in process.parameters.items()},
+        when=process.when and _text(process.when),
+        equations=[_equation(equation) for equation in process.equations],
+        events=[
+            {"when": _text(event.when), "set": list(map(_equation, event.assignments))} for event in process.events
         ],
     )
 

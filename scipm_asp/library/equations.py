@@ -1,15 +1,19 @@
 """Reading a process's equations, and the checks that need no entities."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import NAME, excerpt, is_condition, parse_expression
-from scipm_asp.expressions.tree import LOGIC, Expr, names
-from scipm_asp.library.types import EntityType, Equation, Process
+from scipm_asp.expressions.tree import LOGIC, Expr, names, number, substitute
+from scipm_asp.library.types import EntityType, Equation, Event, Process
 
+PI = "pi"
 _TARGET = rf"{NAME}(?:\.{NAME})?"
 _LEFT = re.compile(rf"d\s*\[\s*(?P<rate>{_TARGET})\s*(?:,\s*t\s*(?:,\s*1\s*)?)?\]|(?P<value>{_TARGET})")
 
@@ -23,11 +27,15 @@ def parse_equation(text: str, where: Location) -> Equation:
     if "=" in re.sub("[<>=!]=", "", right):
         mend = "Give each equation a line of its own that starts with '- '."
         raise InputError(f"'{excerpt(text)}' has more than one '='", where, mend)
-    expression = parse_expression(right, where)
+    return Equation(match["rate"] or match["value"], bool(match["rate"]), parse_formula(right, where), where)
+
+
+def parse_formula(text: str, where: Location, instances: bool = False) -> Expr:
+    expression = parse_expression(text, where, instances=instances)
     if is_condition(expression):
-        mend = "Put the condition in the process's 'when'."
-        raise InputError(f"'{excerpt(right)}' is a condition, not a number", where, mend)
-    return Equation(match["rate"] or match["value"], bool(match["rate"]), expression, where)
+        mend = "Write piecewise(1, condition, 0), or put the condition in the process's 'when'."
+        raise InputError(f"'{excerpt(text)}' is a condition, not a number", where, mend)
+    return expression
 
 
 def parse_condition(text: str, where: Location) -> Expr:
@@ -41,8 +49,18 @@ def is_local(name: str) -> bool:
     return "." not in name
 
 
-def check_names(process: Process, types: Mapping[str, EntityType], when_at: Location | None) -> None:
-    """Every name that the process sets or reads must mean exactly one thing."""
+def expressions_of(process: Process, when_at: Location | None = None) -> Iterator[tuple[Expr, Location | None]]:
+    """Every formula and condition of `process` with its place, which is `when_at` for its own condition."""
+    yield from ((equation.expression, equation.where) for equation in process.equations)
+    if process.when:
+        yield process.when, when_at or process.where
+    for event in process.events:
+        yield event.when, event.assignments[0].where
+        yield from ((equation.expression, equation.where) for equation in event.assignments)
+
+
+def with_names_checked(process: Process, types: Mapping[str, EntityType], when_at: Location | None) -> Process:
+    """The process with its columns listed and `pi` as a number. Every other name must mean exactly one thing."""
     for name, parameter in process.parameters.items():
         _check_unreserved(name, parameter.where)
     bare = {"t", *process.parameters}
@@ -52,13 +70,46 @@ def check_names(process: Process, types: Mapping[str, EntityType], when_at: Loca
             bare.add(equation.target)
         else:
             _check_member(equation.target, process, types, equation.where, setting=True)
-    expressions = [(equation.expression, equation.where) for equation in process.equations]
-    for expression, where in expressions + ([(process.when, when_at)] if process.when else []):
+    for event in process.events:
+        _check_event(event, process, types)
+    columns = set()
+    unread = bare - {"t", *names(*(expression for expression, _ in expressions_of(process)))}
+    for expression, where in expressions_of(process, when_at):
         for name in names(expression):
             if not is_local(name):
                 _check_member(name, process, types, where, setting=False)
-            elif name not in bare:
-                raise _unknown_bare(name, bare, process, types, where)
+            elif name not in bare and name not in columns:
+                _check_no_member(name, process, types, where)
+                if name != PI and (meant := get_close_matches(name, unread, n=1)):
+                    raise InputError(f"unknown name '{name}'", where, f"Did you mean '{meant[0]}'? Nothing reads it.")
+                columns.add(name)
+    return replace(_with_pi(process) if PI in columns else process, columns=tuple(sorted(columns - {PI})))
+
+
+def _with_pi(process: Process) -> Process:
+    values = {PI: number(math.pi)}
+
+    def filled(equations: Iterable[Equation]) -> tuple[Equation, ...]:
+        return tuple(replace(equation, expression=substitute(equation.expression, values)) for equation in equations)
+
+    return replace(
+        process,
+        equations=filled(process.equations),
+        when=process.when and substitute(process.when, values),
+        events=tuple(Event(substitute(event.when, values), filled(event.assignments)) for event in process.events),
+    )
+
+
+def _check_event(event: Event, process: Process, types: Mapping[str, EntityType]) -> None:
+    targets = set()
+    for equation in event.assignments:
+        if equation.rate or is_local(equation.target):
+            mend = f"Write Role.variable = ..., with a role among {_roles(process)}."
+            raise InputError("an event sets the values of entities' variables only", equation.where, mend)
+        if equation.target in targets:
+            raise InputError(f"the event sets {equation.target} twice", equation.where, "Remove one.")
+        targets.add(equation.target)
+        _check_member(equation.target, process, types, equation.where, setting=True)
 
 
 def _check_unreserved(name: str, where: Location | None) -> None:
@@ -100,18 +151,17 @@ def _check_member(
             raise InputError(f"{error.cause} in {name}: the type '{type_name}' has none of that name", where, mend)
 
 
-def _unknown_bare(
-    name: str, bare: Iterable[str], process: Process, types: Mapping[str, EntityType], where: Location | None
-) -> InputError:
+def _check_no_member(name: str, process: Process, types: Mapping[str, EntityType], where: Location | None) -> None:
+    """A bare name that is a role or a role's member is more likely a slip than a column."""
     members = [
         f"{role}.{member}"
         for role, allowed in process.roles.items()
-        for member in (*types[allowed[0]].variables, *types[allowed[0]].parameters)
+        for member in dict.fromkeys(
+            own for kind in allowed for own in (*types[kind].variables, *types[kind].parameters)
+        )
     ]
     if meant := [member for member in members if name in member.split(".")]:
-        return InputError(f"unknown name '{name}'", where, f"Did you mean {' or '.join(meant[:5])}?")
-    error = unknown("name", name, [*bare, *members])
-    return InputError(error.cause, where, f"Declare it in the process's parameters if it is one. {error.mend}")
+        raise InputError(f"unknown name '{name}'", where, f"Did you mean {' or '.join(meant[:5])}?")
 
 
 def locals_first(equations: Iterable[Equation]) -> tuple[Equation, ...]:

@@ -33,7 +33,7 @@ class File:
         return self.fields.get(name) or Entries()
 
 
-class Entry(NamedTuple):
+class Definition(NamedTuple):
     """A definition and where it stands. `fields` is None for a removal."""
 
     fields: Any
@@ -69,7 +69,7 @@ def _nearest(name: str, folder: Path) -> str:
     return unknown("library", name, [*bundled_libraries(), *files]).mend
 
 
-class Reader:
+class LibraryReader:
     """Reads a library and all that it includes, each file once."""
 
     def __init__(self) -> None:
@@ -105,12 +105,12 @@ class Reader:
         return File(fields, list(order))
 
 
-def merge(parts: list[File], section: str) -> tuple[dict[str, Entry], dict[str, Entry]]:
+def merge(parts: list[File], section: str) -> tuple[dict[str, Definition], dict[str, Definition]]:
     """The section's last definition of each name, sorted, and the removals that stand."""
-    latest: dict[str, Entry] = {}
+    latest: dict[str, Definition] = {}
     for part in parts:
         entries = part.section(section)
-        latest |= {name: Entry(fields, entries.at[name], part) for name, fields in entries.items()}
+        latest |= {name: Definition(fields, entries.at[name], part) for name, fields in entries.items()}
     defined = {name for part in parts for name, fields in part.section(section).items() if fields is not None}
     for name in sorted(latest.keys() - defined):
         hint = unknown(section, name, defined).mend

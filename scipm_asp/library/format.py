@@ -6,19 +6,20 @@ from functools import cache
 from typing import Any
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.expressions.text import number_text
-from scipm_asp.library.equations import parse_condition, parse_equation
+from scipm_asp.expressions.parse import NUMBER as DIGITS
+from scipm_asp.library.equations import parse_condition, parse_equation, parse_formula
 from scipm_asp.library.nodes import Node
+from scipm_asp.library.parameters import PARAMETER, PARAMETERS, UNIT
 from scipm_asp.library.shapes import (
     BOOLEAN,
     LABEL,
     NAME,
     NAMES,
     NUMBER,
+    NUMBER_LIKE,
     TEXT,
-    Entries,
-    Shape,
-    choice,
+    Syntax,
+    dashed,
     either,
     located,
     mismatch,
@@ -26,12 +27,10 @@ from scipm_asp.library.shapes import (
     one_or_more,
     read_number,
     record,
-    sequence,
 )
-from scipm_asp.library.types import InitialRange, Parameter, Rules
+from scipm_asp.library.types import Rules
+from scipm_asp.library.variables import VARIABLES
 from scipm_asp.resources import ENCODINGS
-
-_NUMBER_LIKE = re.compile(r"[-+−]?([\d.,][-+\d.,e\s]*|\.?(inf|infinity|nan))", re.IGNORECASE)
 
 
 @cache
@@ -41,45 +40,14 @@ def declared_types(predicate: str = "constraint_type") -> list[str]:
     return sorted(re.findall(rf'^{predicate}\("([^"]+)"\)\.', text, re.MULTILINE))
 
 
-def _range(ends: list[float], where: Location) -> tuple[float, float]:
-    if len(ends) != 2:
-        raise InputError(f"a range has two numbers, not {len(ends)}", where, "Write [low, high], with decimal points.")
-    low, high = ends
-    if low > high:
-        first, second = number_text(low), number_text(high)
-        raise InputError(f"the range [{first}, {second}] runs backwards", where, f"Write [{second}, {first}].")
-    if max(-low, high) > 1e30 or 0 < high - low < 1e-100:
-        cause = "a range must lie between -1e30 and 1e30, and be at least 1e-100 wide"
-        raise InputError(cause, where, "Give the values that are plausible, or change the units.")
-    return low, high
-
-
-def _long_parameter(fields: Entries, where: Location) -> Parameter:
-    value, ends = fields.get("value"), fields.get("range")
-    if (value is None) == (ends is None):
-        raise InputError("a parameter needs either 'range' or 'value'", where, "A range is fitted; a value is fixed.")
-    low, high = ends or (fields["value"],) * 2
-    return Parameter(low, high, fields.get("unit") or "", fields.get("description") or "", where)
-
-
-def _initial_range(ends: tuple[float, float], shared: bool | None = False) -> float | InitialRange:
-    return ends[0] if ends[0] == ends[1] else InitialRange(*ends, bool(shared))
-
-
-def _initial_text(node: Any) -> float | str:
-    return read_number(node) if not node.value or _NUMBER_LIKE.fullmatch(node.value.strip()) else node.value
-
-
-def _column(text: str, where: Location) -> str:
-    if not text.strip():
-        raise InputError("a column's name is empty", where, "Name a column of the data.")
-    return text
+def _trait(node: Any) -> float | str:
+    return read_number(node) if re.fullmatch(rf"[-+−]?({DIGITS}|[\d.]+,[\d,.]+)", node.value.strip()) else node.value
 
 
 def _start(node: Any) -> float | str:
-    if _dashed(node.value) == "first-row":
+    if dashed(node.value) == "first-row":
         return "first-row"
-    if not _NUMBER_LIKE.fullmatch(node.value):
+    if not NUMBER_LIKE.fullmatch(node.value):
         raise mismatch("a time or 'first-row'", node)
     return read_number(node)
 
@@ -90,16 +58,12 @@ def _count(value: float, where: Location) -> int:
     return int(value)
 
 
-def _dashed(text: str) -> str:
-    return "-".join(text.lower().replace("_", " ").split())
-
-
 def _rules(node: Any) -> Rules:
     """A block's text starts on the line after its `|`."""
     return Rules(node.value, node.where._replace(line=node.where.line + (node.style in ("|", ">"))))
 
 
-def _rejoined(item: Shape) -> Shape:
+def _rejoined(item: Syntax) -> Syntax:
     """One text or a list of texts, with the pieces that YAML split at commas inside round brackets put together."""
     shape = one_or_more(item)
 
@@ -121,45 +85,35 @@ def _rejoined(item: Shape) -> Shape:
     return shape._replace(convert=convert)
 
 
-_UNIT = LABEL.about("A label. Nothing is converted.")
-_RANGE = sequence(NUMBER, "a range [low, high]", minItems=2, maxItems=2).then(_range).about("Fitted in [low, high].")
+_EQUATIONS = _rejoined(TEXT.then(parse_equation))
+_CONDITION = TEXT.then(parse_condition)
+_TRAITS = named(LABEL._replace(convert=_trait), "a mapping of traits such as {size: 3}", nullable=True)
 
-_PARAMETER = either(
-    NUMBER.then(lambda value, where: Parameter(value, value, where=where)),
-    _RANGE.then(lambda ends, where: Parameter(ends[0], ends[1], where=where)),
-    record("a parameter", {"range": _RANGE, "value": NUMBER.about("Fixed."), "unit": _UNIT}).then(_long_parameter),
-)
-_PARAMETERS = named(_PARAMETER, "a mapping of parameters such as {rate: [0, 1]}")
-
-_INITIAL = either(
-    Shape("a number, 'data', a column", (str,), _initial_text, {"type": ["number", "string"], "examples": ["data"]}),
-    _RANGE.then(lambda ends, _: _initial_range(ends)),
-    record(
-        "an initial value",
-        {"range": _RANGE, "shared": BOOLEAN.about("Fit one value for all experiments.")},
-        required=("range",),
-    ).then(lambda fields, _: _initial_range(fields["range"], fields.get("shared"))),
-)
-
-_VARIABLE = record(
-    "a variable",
+_EVENT = record(
+    "an event",
     {
-        "initial": _INITIAL.about("The value at the start time: a number, a range to fit, 'data', or a column."),
-        "observed": LABEL.then(_column).about("The column that measures this variable."),
-        "input": LABEL.then(_column).about("The column that drives this variable."),
-        "interpolate": choice("interpolation", "linear", "hold").about("How an input runs between rows."),
-        "combine": choice("way to combine", "sum", "product", "min", "max").about("How algebraic terms are merged."),
-        "default": NUMBER.about("An algebraic variable's value when no chosen instance sets it."),
-        "unit": _UNIT,
+        "when": _CONDITION.about("The event happens each time that this turns from false to true."),
+        "set": _EQUATIONS.about("The new values of states, each as 'Role.x = ...'."),
     },
+    required=("when", "set"),
 )
-_VARIABLES = named(_VARIABLE, "a mapping of variables", nullable=True)
+
+_FORMULA = LABEL.then(lambda text, where: parse_formula(text, where, instances=True))
+_DERIVED = either(
+    _FORMULA.as_field("formula"),
+    record(
+        "a derived quantity",
+        {"formula": _FORMULA.about("A formula of parameters, such as log(2) / decay(x).k."), "unit": UNIT},
+        required=("formula",),
+    ),
+)
 
 _ENTITY_TYPE = record(
     "an entity type",
     {
-        "variables": either(NAMES, _VARIABLES).about("What changes over time: names, or names with settings."),
-        "parameters": _PARAMETERS.about("One value for each entity, shared by every process that reads it."),
+        "variables": either(NAMES, VARIABLES).about("What changes over time: names, or names with settings."),
+        "parameters": PARAMETERS.about("One value for each entity, shared by every process that reads it."),
+        "traits": _TRAITS.about("Numbers or names for rules to read, unless an entity has its own."),
     },
 )
 
@@ -169,9 +123,10 @@ _PROCESS = record(
         "relates": named(NAMES, "a mapping of roles such as {P: prey}").about(
             "The roles in order, each with its entity types, as in {G: predator, P: prey}.", minProperties=1
         ),
-        "parameters": _PARAMETERS.about("Own to each instance. A range is fitted and a number is fixed."),
-        "equations": _rejoined(TEXT.then(parse_equation)).about("'d[Role.x] = ...', 'Role.x = ...' or 'local = ...'."),
-        "when": TEXT.then(parse_condition).about("While this is false, the instance's equations are left out."),
+        "parameters": PARAMETERS.about("Own to each instance. A range is fitted and a number is fixed."),
+        "equations": _EQUATIONS.about("'d[Role.x] = ...', 'Role.x = ...' or 'local = ...'."),
+        "events": one_or_more(_EVENT).about("Jumps of states, each with 'when' and 'set'."),
+        "when": _CONDITION.about("While this is false, the instance's equations are left out."),
         "distinct": BOOLEAN.about("Whether the roles must take different entities. True unless stated."),
         "symmetric": NAMES.about("Roles that are interchangeable, so that one instance stands for all orders."),
     },
@@ -181,7 +136,7 @@ _PROCESS = record(
 _CONSTRAINT = record(
     "a constraint",
     {
-        "type": TEXT.then(lambda text, _: _dashed(text)).about(
+        "type": TEXT.then(lambda text, _: dashed(text)).about(
             f"One of {', '.join(declared_types())}, or a type from edited encodings.", examples=declared_types()
         ),
         "processes": _rejoined(located(TEXT)).about("Items such as monod(G, P), as a list or one text."),
@@ -190,28 +145,23 @@ _CONSTRAINT = record(
 )
 
 
-def entity_of_type(name: str, where: Location) -> Entries:
-    """The long form of `entity: type`."""
-    fields = Entries()
-    fields.put("type", name, where)
-    return fields
-
-
 _ENTITY = either(
-    NAME._replace(expected="an entity type's name").then(entity_of_type),
+    NAME._replace(expected="an entity type's name").as_field("type"),
     record(
         "an entity",
         {
             "type": NAME.about("The name of one of the entity_types."),
-            "variables": _VARIABLES.about("Settings that replace the type's."),
-            "parameters": _PARAMETERS.about("Values or ranges that replace the type's."),
+            "variables": VARIABLES.about("Settings that replace the type's."),
+            "parameters": PARAMETERS.about("Values or ranges that replace the type's."),
+            "label": LABEL.about("A short symbol for equations and figures."),
+            "traits": _TRAITS.about("Numbers or names for rules to read."),
         },
         required=("type",),
     ),
 )
 
 
-def _section(entry: Shape, what: str) -> Shape:
+def _section(entry: Syntax, what: str) -> Syntax:
     shape = named(entry, f"a mapping from names to {what}", nullable=True)
     return shape.about(f"The {what} by name. Each replaces an included one of that name, and null removes it.")
 
@@ -224,14 +174,15 @@ LIBRARY = record(
         "processes": _section(_PROCESS, "processes"),
         "constraints": _section(_CONSTRAINT, "constraints"),
         "entities": _section(_ENTITY, "entities"),
-        "parameters": named(_PARAMETER, "a mapping such as 'monod(a, b).half: 40'", nullable=True, key=TEXT).about(
+        "parameters": named(PARAMETER, "a mapping such as 'monod(a, b).half: 40'", nullable=True, key=TEXT).about(
             "What is known about one instance or entity, as in 'monod(nasutum, aurelia).half: 40'."
         ),
+        "derived": _section(_DERIVED, "formulas of parameters that are reported with intervals,"),
         "rules": one_or_more(TEXT._replace(convert=_rules)).about("Plain ASP over uses(Process, Entity, ...)."),
         "max_processes": NUMBER._replace(schema={"type": "integer", "minimum": 0})
         .then(_count)
         .about("The most process instances in one structure."),
-        "start": Shape(
+        "start": Syntax(
             "a time or 'first-row'", (str,), _start, {"anyOf": [NUMBER.schema, {"const": "first-row"}]}
         ).about("The time at which initial values hold."),
     },

@@ -6,13 +6,15 @@ Entities of one type are interchangeable in a role, so nothing here lists instan
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from typing import Literal
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr, names
-from scipm_asp.library.equations import is_local, loop_error
+from scipm_asp.library.equations import expressions_of, is_local, loop_error
+from scipm_asp.library.formulas import check_formulas
 from scipm_asp.library.types import Entity, Equation, Process, Variable
 
 Uses = dict[tuple[str, str], Location | None]  # an entity type and a variable, to the first place that uses it
@@ -24,6 +26,7 @@ class _Fillers:
     def __init__(self, process: Process, counts: Counter[str]) -> None:
         self.process, self.counts = process, counts
         self.known: dict[tuple[tuple[str, str], ...], bool] = {}
+        self.algebraic_reads = list(_algebraic_reads(process))
 
     def types(self, role: str) -> list[str]:
         return [name for name in self.process.roles[role] if self.allow((role, name))]
@@ -71,20 +74,20 @@ def with_kinds(entities: dict[str, Entity], processes: Mapping[str, Process]) ->
         }
         result[name] = replace(entity, variables=variables)
     _check_loops(result, bound)
+    check_formulas(result, partial(_state_behind, entities=result, bound=bound))
     return result
 
 
 def _uses(bound: list[_Fillers]) -> tuple[Uses, Uses, Uses]:
-    """Where variables are given a rate, given a value, and read."""
+    """Where variables are changed by a rate or an event, given a value, and read."""
     rates: Uses = {}
     values: Uses = {}
     reads: Uses = {}
     for fillers in bound:
         process = fillers.process
-        found = [(reads, name, process.where) for name in (names(process.when) if process.when else ())]
-        for equation in process.equations:
-            found.append((rates if equation.rate else values, equation.target, equation.where))
-            found += [(reads, name, equation.where) for name in names(equation.expression)]
+        found = [(rates if e.rate else values, e.target, e.where) for e in process.equations]
+        found += [(rates, e.target, e.where) for event in process.events for e in event.assignments]
+        found += [(reads, name, where) for expression, where in expressions_of(process) for name in names(expression)]
         for use, name, where in found:
             role, dot, member = name.partition(".")
             for type_name in fillers.types(role) if dot else ():
@@ -99,14 +102,16 @@ def _kind(
         return "input"
     if rate and value:
         mend = "Use one kind of equation for it, or give the algebraic part a variable of its own."
-        raise InputError(f"{name} has an algebraic equation here and a d[...] equation at {rate}", value, mend)
-    if variable.initial is not None and value:
-        cause = f"{name} has an algebraic equation here, but its 'initial' at {variable.where} makes it a state"
-        raise InputError(cause, value, "Write d[...] for a rate, or remove the 'initial'.")
+        raise InputError(f"{name} has an algebraic equation here and a d[...] equation or event at {rate}", value, mend)
+    key = "initial" if variable.steady or variable.initial is not None else None
+    key = "dose" if variable.dose else key
+    if key and value:
+        cause = f"{name} has an algebraic equation here, but its '{key}' at {variable.where} makes it a state"
+        raise InputError(cause, value, f"Write d[...] for a rate, or remove the '{key}'.")
     if rate and variable.combine != "sum":
         cause = f"{name} has 'combine: {variable.combine}', but its d[...] terms, as at {rate}, always add up"
         raise InputError(cause, variable.where, "Remove 'combine', or combine the factors in an algebraic variable.")
-    if rate or variable.initial is not None:
+    if rate or key:
         return "state"
     if variable.combine in ("min", "max") and not variable.default_stated:
         mend = "Add 'default', its value when no chosen process sets it."
@@ -119,11 +124,38 @@ def _kind(
     return "unset"
 
 
+def _state_behind(name: str, entities: Mapping[str, Entity], bound: list[_Fillers]) -> str | None:
+    """A state that this variable is, or that some structure computes it from."""
+    seen, todo = {name}, [name]
+    while todo:
+        owner, _, own = (name := todo.pop()).partition(".")
+        variable = entities[owner].variables.get(own)
+        if variable and variable.kind == "state":
+            return name
+        if variable and variable.kind == "algebraic":
+            sources = sorted(set(_sources(owner, own, entities, bound)) - seen)
+            seen.update(sources)
+            todo += sources
+    return None
+
+
+def _sources(owner: str, own: str, entities: Mapping[str, Entity], bound: list[_Fillers]) -> Iterator[str]:
+    """The members that the equations of one algebraic variable can read."""
+    for fillers in bound:
+        for equation, name in fillers.algebraic_reads:
+            (role, target), (other_role, member) = equation.target.split("."), name.split(".")
+            if target == own and entities[owner].type in fillers.types(role):
+                types = fillers.types(other_role)
+                others = [owner] if role == other_role else [e for e in entities if entities[e].type in types]
+                apart = fillers.process.distinct and role != other_role
+                yield from (f"{other}.{member}" for other in others if not (apart and other == owner))
+
+
 def _check_loops(entities: Mapping[str, Entity], bound: list[_Fillers]) -> None:
     examples = _examples(entities)
     needs: dict[str, dict[str, Location | None]] = defaultdict(dict)
     for fillers in bound:
-        for equation, name in _algebraic_reads(fillers.process):
+        for equation, name in fillers.algebraic_reads:
             for target, source in _pairs(fillers, equation.target, name, examples):
                 needs[target].setdefault(source, equation.where)
     try:

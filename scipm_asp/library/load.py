@@ -9,13 +9,17 @@ from pathlib import Path
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import excerpt
 from scipm_asp.files import read_text
-from scipm_asp.library.definitions import build_entity, build_process, build_type, overridden
-from scipm_asp.library.files import MAX_BYTES, Entry, File, Reader, find_library, last, merge
-from scipm_asp.library.format import declared_types, entity_of_type
+from scipm_asp.library.definitions import build_entity, build_process, build_type
+from scipm_asp.library.derived import build_derived
+from scipm_asp.library.files import MAX_BYTES, Definition, File, LibraryReader, find_library, last, merge
+from scipm_asp.library.format import declared_types
+from scipm_asp.library.instances import in_label_order
 from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
 from scipm_asp.library.kinds import with_kinds
-from scipm_asp.library.shapes import Entries, check_name
+from scipm_asp.library.parameters import build_parameter
+from scipm_asp.library.shapes import Entries, check_name, one_field
 from scipm_asp.library.types import Constraint, Library, Parameter, Rules
+from scipm_asp.library.variables import as_column
 from scipm_asp.structure import Instance
 
 MAX_MEMBERS = 200_000
@@ -33,7 +37,7 @@ def load_library(
     `entities` adds entities by name and type, `rules` adds files of ASP, and `encodings` is a folder that replaces the
     bundled encodings.
     """
-    file = Reader().read(find_library(str(source), Path()))
+    file = LibraryReader().read(find_library(str(source), Path()))
     if encodings is not None and not Path(encodings).is_dir():
         raise InputError(f"{encodings} is not a folder", mend="'scipm-asp init encodings DIR' makes one to edit.")
     library = _build(file, str(source), entities or {})
@@ -43,14 +47,24 @@ def load_library(
 
 def parse_library(text: str, name: str = "<library>") -> Library:
     """Read a library from text. Messages call it `name`, and included paths start at the working folder."""
-    return _build(Reader().parse(text, name, Path()), name, {})
+    return _build(LibraryReader().parse(text, name, Path()), name, {})
+
+
+def parse_format_1(text: str, name: str) -> Library:
+    """Read the library `text` of a run folder of format 1, in which every text under `initial` names a column."""
+    file = LibraryReader().parse(text, name, Path())
+    for definition in (*file.section("entity_types").values(), *file.section("entities").values()):
+        for fields in ((definition or {}).get("variables") or {}).values():
+            if fields and "initial" in fields:
+                fields["initial"] = as_column(fields["initial"], fields.at["initial"])
+    return _build(file, name, {})
 
 
 def _entity_file(entities: Mapping[str, str]) -> File:
     section, fields = Entries(), Entries()
     for name, type_name in entities.items():
         where = Location(f"--entity {name}={type_name}")
-        section.put(check_name(name, where), entity_of_type(check_name(type_name, where), where), where)
+        section.put(check_name(name, where), one_field("type", check_name(type_name, where), where), where)
     fields["entities"] = section
     return File(fields)
 
@@ -61,13 +75,13 @@ def _rules_file(path: str | Path) -> Rules:
 
 def _build(file: File, source: str, added: Mapping[str, str]) -> Library:
     parts = [*file.parts, _entity_file(added)]
-    types = {name: build_type(entry) for name, entry in merge(parts, "entity_types")[0].items()}
     process_entries, removed_processes = merge(parts, "processes")
     entity_entries, removed_entities = merge(parts, "entities")
+    types = {name: build_type(entry, entity_entries) for name, entry in merge(parts, "entity_types")[0].items()}
     processes = {name: build_process(name, entry, types) for name, entry in process_entries.items()}
     entities, members = {}, 0
     for name, entry in entity_entries.items():
-        entities[name] = entity = build_entity(entry, types)
+        entities[name] = entity = build_entity(name, entry, types, entity_entries)
         if (members := members + len(entity.variables) + len(entity.parameters)) > MAX_MEMBERS:
             cause = f"the entities are past the limit of {MAX_MEMBERS:,} variables and parameters in all"
             raise InputError(cause, entry.where, "Model fewer entities at a time.")
@@ -84,14 +98,20 @@ def _build(file: File, source: str, added: Mapping[str, str]) -> Library:
         types=types,
     )
     references = _References(library, parts, removed_processes, removed_entities)
-    return replace(references.with_parameters(), constraints=references.constraints())
+    library = references.with_parameters()
+    derived = build_derived(merge(parts, "derived")[0], library, references.full_name)
+    return replace(library, constraints=references.constraints(), derived=derived)
 
 
 class _References:
-    """Resolves the entries that name processes and entities: constraints and top-level parameters."""
+    """Resolves the entries that name processes and entities: constraints, and parameters by their full names."""
 
     def __init__(
-        self, library: Library, parts: list[File], processes: Mapping[str, Entry], entities: Mapping[str, Entry]
+        self,
+        library: Library,
+        parts: list[File],
+        processes: Mapping[str, Definition],
+        entities: Mapping[str, Definition],
     ) -> None:
         self.library, self.parts = library, parts
         self.removed_processes, self.removed_entities = processes, entities
@@ -109,7 +129,7 @@ class _References:
         found = {name: self._constraint(entry) for name, entry in merge(self.parts, "constraints")[0].items()}
         return {name: constraint for name, constraint in found.items() if constraint.items}
 
-    def _constraint(self, entry: Entry) -> Constraint:
+    def _constraint(self, entry: Definition) -> Constraint:
         fields = entry.fields
         written = [(*item, where) for text, where in fields["processes"] for item in split_items(text, where)]
         if not written:
@@ -143,20 +163,31 @@ class _References:
         found: dict[tuple[Instance | str, str], Parameter | None] = {}
         for key, value in section.items():
             where = section.at[key]
-            label, dot, name = (text.strip() for text in unicodedata.normalize("NFC", key).rpartition("."))
-            if not dot:
-                mend = "Write process(entity, ...).name or entity.name."
-                raise InputError(f"'{excerpt(key)}' does not say whose parameter it is", where, mend)
-            owner: Instance | str = Instance.parse(label, where) if "(" in label else label
-            if self._gone(file, *(owner if isinstance(owner, Instance) else ("", [label]))):
-                continue
-            owner, declared = self._owner(owner, where)
-            if name not in declared:
-                raise unknown("parameter", name, declared, where)
-            if (owner, name) in found:
-                raise InputError(f"{owner}.{name} is written twice", where, "Remove one.")
-            found[owner, name] = value and overridden(declared[name], value)
+            if named := self._parameter(key, file, where):
+                owner, name, declared = named
+                if (owner, name) in found:
+                    raise InputError(f"{owner}.{name} is written twice", where, "Remove one.")
+                found[owner, name] = None if value is None else build_parameter(value, where, declared)
         return found
+
+    def full_name(self, text: str, definition: Definition) -> str | None:
+        """The parameter that `text` names in `definition`, as results spell it, or None if it was removed."""
+        named = self._parameter(text, definition.file, definition.where)
+        return named and f"{named[0]}.{named[1]}"
+
+    def _parameter(self, text: str, file: File, where: Location) -> tuple[Instance | str, str, Parameter] | None:
+        """The owner, name and declaration of a parameter, or None if a later file removed its owner."""
+        label, dot, name = (part.strip() for part in unicodedata.normalize("NFC", text).rpartition("."))
+        if not dot:
+            mend = "Write process(entity, ...).name or entity.name."
+            raise InputError(f"'{excerpt(text)}' does not say whose parameter it is", where, mend)
+        owner: Instance | str = Instance.parse(label, where) if "(" in label else label
+        if self._gone(file, *(owner if isinstance(owner, Instance) else ("", [label]))):
+            return None
+        owner, declared = self._owner(owner, where)
+        if name not in declared:
+            raise unknown("parameter", name, declared, where)
+        return owner, name, declared[name]
 
     def _owner(self, owner: Instance | str, where: Location) -> tuple[Instance | str, dict[str, Parameter]]:
         """The entity, or the instance as its label has it, and the parameters that it has."""
@@ -173,8 +204,6 @@ class _References:
             each = "a different entity" if process.distinct else "an entity"
             mend = f"Name {each} for each role of {name}({', '.join(process.roles)})."
             raise InputError(f"'{owner}' is not an instance", where, mend)
-        filled = dict(zip(process.roles, entities, strict=True))
-        for role, entity in filled.items():
+        for role, entity in zip(process.roles, entities, strict=True):
             check_filler(entity, name, role, library, where)
-        filled |= zip(process.symmetric, sorted(filled[role] for role in process.symmetric), strict=True)
-        return Instance(name, tuple(filled.values())), process.parameters
+        return Instance(name, in_label_order(process, entities)), process.parameters

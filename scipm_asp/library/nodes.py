@@ -129,7 +129,7 @@ class _Composer:
         node.values += sum(child.values for child in children)
         node.characters = sum(child.characters for child in children)
         if isinstance(start, yaml.MappingStartEvent):
-            node.value, node.keys = _mapping(children)
+            node.value, node.keys = _mapping(_rejoined(children) if start.flow_style else children)
         self._add(node, start.anchor)
 
     def _add(self, node: Node, anchor: str | None) -> None:
@@ -141,6 +141,28 @@ class _Composer:
             self.document = node
         elif not node.null:
             raise InputError("a second YAML document starts here", node.where, "Remove the '---' above it.")
+
+
+def _rejoined(children: list[Node]) -> list[Node]:
+    """A mapping's keys and values, with the texts that YAML split at commas inside round brackets put together.
+
+    In `{prior: normal(1, 0.2)}` it finds the value `normal(1`, and a key `0.2)` with no value.
+    """
+    result: list[Node] = []
+    pieces: list[str] = []
+    unclosed = first = 0
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        result += key, value
+        if unclosed > 0 and value.value == "" and isinstance(key.value, str):
+            pieces.append(key.value)
+            unclosed += key.value.count("(") - key.value.count(")")
+            if unclosed <= 0:
+                result[first:] = [Node(", ".join(pieces), result[first].where)]
+        elif isinstance(value.value, str) and not value.style:
+            pieces, first, unclosed = [value.value], len(result) - 1, value.value.count("(") - value.value.count(")")
+        else:
+            unclosed = 0
+    return result
 
 
 def _mapping(children: list[Node]) -> tuple[dict[str, Node], dict[str, Location]]:

@@ -12,6 +12,7 @@ from scipm_asp.expressions.parse import excerpt
 from scipm_asp.library.nodes import Node
 
 _NUMBER = rf"[-+]?{parse.NUMBER}"
+NUMBER_LIKE = re.compile(r"[-+−]?([\d.,][-+\d.,e\s]*|\.?(inf|infinity|nan))", re.IGNORECASE)
 _COMMAS = "Inside { }, YAML ends a value at a comma and needs a space after a colon. Quote a text that has commas."
 
 
@@ -26,7 +27,13 @@ class Entries(dict[str, Any]):
         self[key], self.at[key] = value, where
 
 
-class Shape(NamedTuple):
+def one_field(key: str, value: Any, where: Location) -> Entries:
+    fields = Entries()
+    fields.put(key, value, where)
+    return fields
+
+
+class Syntax(NamedTuple):
     """`kinds` are the types of node value that `convert` takes, and `expected` says the same to the user."""
 
     expected: str
@@ -39,11 +46,15 @@ class Shape(NamedTuple):
             raise mismatch(self.expected, node)
         return self.convert(node)
 
-    def then(self, step: Callable[[Any, Location], Any]) -> "Shape":
+    def then(self, step: Callable[[Any, Location], Any]) -> "Syntax":
         """This shape, with `step` checking or converting what it reads."""
         return self._replace(convert=lambda node: step(self.convert(node), node.where))
 
-    def about(self, description: str, **keywords: Any) -> "Shape":
+    def as_field(self, key: str) -> "Syntax":
+        """This value as the short form of a record that has only `key`."""
+        return self.then(lambda value, where: one_field(key, value, where))
+
+    def about(self, description: str, **keywords: Any) -> "Syntax":
         return self._replace(schema={**self.schema, "description": description, **keywords})
 
 
@@ -77,13 +88,24 @@ def read_number(node: Node) -> float:
     raise mismatch("a finite number", node, "Write it like 0.5 or 1e-3, with no unit. A range is [low, high].")
 
 
-def choice(what: str, *words: str) -> Shape:
+def dashed(text: str) -> str:
+    """A keyword in lower case, with dashes between its words."""
+    return "-".join(text.lower().replace("_", " ").split())
+
+
+def _column(text: str, where: Location) -> str:
+    if not text.strip():
+        raise InputError("a column's name is empty", where, "Name a column of the data.")
+    return text
+
+
+def choice(what: str, *words: str) -> Syntax:
     def convert(node: Node) -> str:
-        if (word := str(node.value).lower()) not in words:
+        if (word := dashed(str(node.value))) not in words:
             raise unknown(what, str(node.value), words, node.where)
         return word
 
-    return Shape(f"one of {', '.join(words)}", (str,), convert, {"enum": list(words)})
+    return Syntax(f"one of {', '.join(words)}", (str,), convert, {"enum": list(words)})
 
 
 def _read_boolean(node: Node) -> bool:
@@ -93,19 +115,20 @@ def _read_boolean(node: Node) -> bool:
     return word in ("true", "yes", "on")
 
 
-TEXT = Shape("a text", (str,), lambda node: node.value, {"type": "string"})
+TEXT = Syntax("a text", (str,), lambda node: node.value, {"type": "string"})
 LABEL = TEXT._replace(schema={"type": ["string", "number", "boolean"]})  # other readers take `1` or `NO` for no text
-NAME = Shape("a name", (str,), TEXT.convert, {"type": "string", "pattern": r"^[^\s\d.,()-][^\s.,()-]*$"}).then(
+COLUMN = LABEL.then(_column)
+NAME = Syntax("a name", (str,), TEXT.convert, {"type": "string", "pattern": r"^[^\s\d.,()-][^\s.,()-]*$"}).then(
     check_name
 )
-BOOLEAN = Shape("true or false", (str,), _read_boolean, {"type": "boolean"})
+BOOLEAN = Syntax("true or false", (str,), _read_boolean, {"type": "boolean"})
 # Readers of YAML 1.1 take 1e-3 for a text.
-NUMBER = Shape("a number", (str,), read_number, {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"})
+NUMBER = Syntax("a number", (str,), read_number, {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"})
 
 
-def either(*shapes: Shape) -> Shape:
+def either(*shapes: Syntax) -> Syntax:
     """The first of the shapes that takes the kind of node found: a text, a list or a mapping."""
-    return Shape(
+    return Syntax(
         " or ".join(shape.expected for shape in shapes),
         tuple(kind for shape in shapes for kind in shape.kinds),
         lambda node: next(shape for shape in shapes if isinstance(node.value, shape.kinds)).convert(node),
@@ -113,12 +136,12 @@ def either(*shapes: Shape) -> Shape:
     )
 
 
-def sequence(item: Shape, expected: str, **keywords: Any) -> Shape:
+def sequence(item: Syntax, expected: str, **keywords: Any) -> Syntax:
     schema = {"type": "array", "items": item.schema, **keywords}
-    return Shape(expected, (list,), lambda node: [item.read(child) for child in node.value], schema)
+    return Syntax(expected, (list,), lambda node: [item.read(child) for child in node.value], schema)
 
 
-def one_or_more(item: Shape) -> Shape:
+def one_or_more(item: Syntax) -> Syntax:
     """A list, whose brackets may be left out if it has one item."""
     return either(item.then(lambda value, _: [value]), sequence(item, "a list of them"))
 
@@ -132,7 +155,7 @@ def _distinct(found: list[tuple[str, Location]], _: Location) -> Entries:
     return entries
 
 
-def located(shape: Shape) -> Shape:
+def located(shape: Syntax) -> Syntax:
     return shape.then(lambda value, where: (value, where))
 
 
@@ -145,7 +168,7 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
     return {**about, "anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]}
 
 
-def _entries(node: Any, shape_of: Callable[[str, Location], Shape], nullable: Callable[[str], bool]) -> Entries:
+def _entries(node: Any, shape_of: Callable[[str, Location], Syntax], nullable: Callable[[str], bool]) -> Entries:
     entries = Entries()
     for key, child in node.value.items():
         where = node.keys[key]
@@ -158,23 +181,23 @@ def _entries(node: Any, shape_of: Callable[[str, Location], Shape], nullable: Ca
     return entries
 
 
-def named(value: Shape, expected: str, *, nullable: bool = False, key: Shape = NAME) -> Shape:
+def named(value: Syntax, expected: str, *, nullable: bool = False, key: Syntax = NAME) -> Syntax:
     """A mapping from names of the user's choice."""
 
-    def shape_of(name: str, where: Location) -> Shape:
+    def shape_of(name: str, where: Location) -> Syntax:
         key.read(Node(name, where))
         return value
 
     values = _or_null(value.schema) if nullable else value.schema
     schema = {"type": "object", "propertyNames": key.schema, "additionalProperties": values}
-    return Shape(expected, (dict,), lambda node: _entries(node, shape_of, lambda _: nullable), schema)
+    return Syntax(expected, (dict,), lambda node: _entries(node, shape_of, lambda _: nullable), schema)
 
 
-def record(what: str, fields: Mapping[str, Shape], required: tuple[str, ...] = ()) -> Shape:
+def record(what: str, fields: Mapping[str, Syntax], required: tuple[str, ...] = ()) -> Syntax:
     """A mapping with fixed keys, of which the optional ones may be null. All take a `description`."""
     shapes = {**fields, "description": LABEL.about("Free text for readers.")}
 
-    def shape_of(key: str, where: Location) -> Shape:
+    def shape_of(key: str, where: Location) -> Syntax:
         if key not in shapes:
             error = unknown("key", excerpt(key), shapes)
             raise InputError(f"{error.cause} in {what}", where, error.mend)
@@ -191,4 +214,4 @@ def record(what: str, fields: Mapping[str, Shape], required: tuple[str, ...] = (
 
     properties = {key: shape.schema if key in required else _or_null(shape.schema) for key, shape in shapes.items()}
     schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-    return Shape(f"{what} (a mapping with {', '.join(fields)})", (dict,), convert, schema)
+    return Syntax(f"{what} (a mapping with {', '.join(fields)})", (dict,), convert, schema)

@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 
 from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.library.files import EXAMPLES, Reader, bundled_examples
+from scipm_asp.library.files import EXAMPLES, LibraryReader, bundled_examples
 from scipm_asp.resources import ENCODINGS
 
 
 def examples() -> dict[str, str]:
     """The bundled examples' names and descriptions."""
-    return {name: Reader().read(EXAMPLES / name / "library.yaml").fields["description"] for name in bundled_examples()}
+    return {
+        name: LibraryReader().read(EXAMPLES / name / "library.yaml").fields["description"]
+        for name in bundled_examples()
+    }
 
 
 def init(name: str, folder: str | Path | None = None) -> list[Path]:

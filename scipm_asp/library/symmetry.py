@@ -7,7 +7,7 @@ from typing import Any
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import COMPARISONS, Expr, walk
 from scipm_asp.library.equations import is_local
-from scipm_asp.library.types import Process
+from scipm_asp.library.types import Event, Process
 
 Signed = tuple[int, int]  # a sign, and the number of a normal form
 _LONGEST = 200  # longer sums and products, and higher powers, are compared as written, which bounds the work
@@ -53,7 +53,12 @@ class _Forms:
         parts: dict[str, Any] = {"'when'": process.when and self._of(process.when, swap, local)}
         for (target, rate), found in terms.items():
             parts[f"d[{target}]" if rate else target] = self._sum(found) if rate else sorted(found)
+        parts["'events'"] = sorted(self._of_event(event, swap, local) for event in process.events)
         return parts
+
+    def _of_event(self, event: Event, swap: Mapping[str, str], local: Mapping[str, Signed]) -> Any:
+        values = ((_renamed(e.target, swap), self._of(e.expression, swap, local)) for e in event.assignments)
+        return self._of(event.when, swap, local), sorted(values)
 
     def _of(self, root: Expr, swap: Mapping[str, str], local: Mapping[str, Signed]) -> Signed:
         done: dict[Expr, Signed] = {}

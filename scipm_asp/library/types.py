@@ -8,7 +8,6 @@ from scipm_asp.errors import Location
 from scipm_asp.expressions.tree import Expr
 from scipm_asp.structure import Instance
 
-
 # Each family of priors, with the names of its arguments in order.
 PRIORS = {
     "normal": ("mean", "sd"),
@@ -124,6 +123,7 @@ class EntityType:
     parameters: dict[str, Parameter]
     description: str = ""
     where: Location | None = field(default=None, compare=False)
+    traits: dict[str, float | str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
