@@ -11,6 +11,7 @@ import scipm_asp.resources
 
 PACKAGE = Path(scipm_asp.__file__).parent
 ORDER = [
+    "text_table",
     *("errors", "resources", "files", "expressions", "structure", "library", "data", "space", "dynamics", "scoring"),
     *("fitting", "store", "results", "search", "learning", "export", "report", "checking", "api"),
     *("__init__", "cli", "__main__"),

@@ -9,16 +9,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runs import DECAY, HOSTILE, PLAIN, awkward_run, decay_data, decay_run
+from runs import DECAY, HOSTILE, LEAKY, PLAIN, awkward_run, decay_data, decay_run
 from typer.testing import CliRunner
 
 from scipm_asp import InputError, Run, parse_library, solve
 from scipm_asp.cli.app import app
 from scipm_asp.export.latex import LATEX
 from scipm_asp.expressions.parse import parse_expression
-from scipm_asp.report import page, pictures, svg
-from scipm_asp.report.charts import Charts
-from scipm_asp.report.figures import Axis, Chart, Panel, Series
+from scipm_asp.report import draw, page
+from scipm_asp.report.charts import Chart, Panel, Series
+from scipm_asp.report.layout import lay_out
+from scipm_asp.report.model_charts import ModelCharts
+from scipm_asp.report.scales import Axis
+from scipm_asp.report.svg_writer import to_svg
 from scipm_asp.results.notation import Typesetter
 
 
@@ -52,7 +55,7 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(awkward):
     assert ids >= {"fit", "residuals", "hidden", "contributions", "diagram", "equations", "parameters", "support"}
     assert all(value[1:] in ids for name, value in shown.attributes if name in ("href", "src"))
     assert not {"script", "link", "img"} & set(shown.tags)
-    assert f"NO.c, =site {HOSTILE}" in shown.text
+    assert f"NO.c in =site {HOSTILE}" in shown.text
     assert re.search(r"tried 1 of [\d,]+ valid structures", shown.text)
     for markup in re.findall(r"<math.*?</math>", awkward.report().read_text("utf-8")):
         for part in ElementTree.fromstring(markup).iter():
@@ -60,20 +63,20 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(awkward):
 
 
 def test_a_brief_spell_is_drawn(awkward):
-    charts = Charts(awkward.best, 1)
+    charts = ModelCharts(awkward.best, 1)
     (kick,) = (own for panel in charts.contributions().panels for own in panel.series if "kick" in own.label)
     assert not charts.failures and kick.y.max() == 100
 
 
 def test_residuals_give_the_error_and_the_test_error(decay):
-    panels, variance = Charts(decay.best).residuals().panels, decay.bench.yardstick.variances[0]
+    panels, variance = ModelCharts(decay.best).residuals().panels, decay.bench.yardstick.variances[0]
     for label, error in ("data", decay.best.error), ("held out", decay.best.test_error):
         residuals = np.concatenate([own.y for panel in panels for own in panel.series if own.label == label])
         assert np.mean(residuals**2) / variance == pytest.approx(error)
 
 
 def test_contributions_add_up_to_the_change(decay):
-    charts = Charts(decay.best, 2)
+    charts = ModelCharts(decay.best, 2)
     rates, curve = charts.contributions().panels[0].series, charts.fit().panels[0].series[-1]
     assert np.gradient(curve.y, curve.x)[1:-1] == pytest.approx(sum(rate.y for rate in rates)[1:-1], rel=1e-3)
 
@@ -88,15 +91,16 @@ def test_a_run_without_models_reports_its_failures(tmp_path):
 
 def test_many_experiments_are_folded_and_capped(tmp_path, monkeypatch):
     run = decay_run(tmp_path, [decay_data(5 + k, seed=k) for k in range(30)], only=PLAIN)
-    monkeypatch.setattr(page, "MOST_PANELS", 20)
+    monkeypatch.setattr(page, "MOST_PANELS", 24)
     text = Page(run.report()).text
-    assert "(8 more)" in text and "first 20 of 30 panels" in text
-    assert "first 20 of" not in Page(run.report(experiment=30)).text
+    assert "first 24 of 30 panels" in text
+    assert text.count("median of 30 experiments") == 1
+    assert "first 24 of" not in Page(run.report(experiment=30)).text
 
 
 def test_pictures_take_any_text_and_leave_pyplot_alone(awkward, tmp_path):
     figure = awkward.best.plot("fit", tmp_path / "fit.png", experiment=1)
-    assert figure.axes[0].get_ylabel() == HOSTILE
+    assert figure.axes[0].get_ylabel().replace("\n", " ") == f"a ({HOSTILE})"
     assert figure._repr_png_()[:4] == (tmp_path / "fit.png").read_bytes()[:4] == b"\x89PNG"
     assert figure.canvas.manager is None
     with pytest.raises(InputError, match="Did you mean 'residuals'"):
@@ -137,7 +141,7 @@ def test_typeset_formulas_keep_their_meaning(decay, formula, typeset):
 @given(st.lists(st.floats(), min_size=1, max_size=5), st.booleans())
 def test_any_numbers_can_be_drawn(values, log):
     series = [Series(style, "", "red", np.arange(len(values)) * 1.0, np.array(values)) for style in ("line", "dots")]
-    drawn = svg.panel(Panel("", Axis(""), Axis("", log), series))
+    drawn = to_svg(lay_out(Chart([Panel("", Axis(""), Axis("", log), series)])), "")
     assert not re.search("nan|inf", drawn)
     ticks = [text.text for text in ElementTree.fromstring(drawn).iter("text") if text.get("text-anchor") == "end"]
     assert len(ticks) == len(set(ticks))
@@ -145,7 +149,7 @@ def test_any_numbers_can_be_drawn(values, log):
 
 def test_a_long_curve_is_thinned_but_keeps_its_spike():
     y = np.where(np.arange(100_000) == 31_415, 1.0, 0.0)
-    drawn = svg.panel(Panel("", Axis(""), Axis(""), [Series("line", "", "red", np.arange(1e5), y)]))
+    drawn = to_svg(lay_out(Chart([Panel("", Axis(""), Axis(""), [Series("line", "", "red", np.arange(1e5), y)])])), "")
     heights = re.search(r'd="M([^"]*)" stroke="red"', drawn)[1].split()[1::2]
     assert len(heights) < 1500 and len(set(heights)) == 2
 
@@ -182,8 +186,55 @@ def test_solve_survives_a_failing_report_and_can_skip_it(solve_arguments, monkey
 def test_years_on_an_axis_are_written_in_full_and_keep_apart(span):
     years = np.linspace(1900, 1900 + span, 21)
     panel = Panel("hare", Axis("time"), Axis("prey"), [Series("dots", "data", "black", years, years)])
-    picture = pictures.draw(Chart({"": [panel, panel]}))
+    picture = draw(Chart([panel, panel]))
     picture.draw_without_rendering()
     labels = picture.axes[0].get_xticklabels()
     assert 1900 in [float(label.get_text()) for label in labels]
     assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(labels))
+
+
+def test_both_writers_put_a_point_in_the_same_place():
+    series = [Series("dots", "", "red", np.array([3.0, 40.0]), np.array([0.02, 700.0]))]
+    chart = Chart([Panel("title", Axis("a long label " * 9), Axis("another " * 9, log=True), series)])
+    axes, written = draw(chart).axes[0], ElementTree.fromstring(to_svg(lay_out(chart), "")).find("svg")
+    spots = np.array(re.findall(r"M([\d.]+) ([\d.]+)", written.find("path").get("d")), float)
+    spots += [float(written.get("x")), float(written.get("y"))]
+    x, y = axes.transData.transform(axes.lines[0].get_xydata()).T * 96 / axes.figure.dpi
+    assert np.column_stack([x, lay_out(chart).height - y]) == pytest.approx(spots, abs=0.2)
+
+
+@pytest.mark.parametrize("name", ["fit", "contributions", "diagram"])
+def test_no_text_is_cut_off(awkward, name):
+    picture = awkward.best.plot(name)
+    ink, (width, height) = picture.get_tightbbox(), picture.get_size_inches()
+    assert 0 <= ink.x0 < ink.x1 <= width and 0 <= ink.y0 < ink.y1 <= height
+
+
+@pytest.mark.filterwarnings("error")
+def test_files_have_no_type_3_fonts_and_any_script_draws_quietly(tmp_path):
+    chart = Chart([Panel("藻類", Axis("時間"), Axis("個体数"), [Series("dots", "", "red", np.ones(1), np.ones(1))])])
+    for kind in "pdf", "png", "svg":
+        draw(chart, tmp_path / f"chart.{kind}")
+    assert b"Type3" not in (pdf := (tmp_path / "chart.pdf").read_bytes()) and b"FontFile2" in pdf
+    assert "個体数" in (tmp_path / "chart.svg").read_text("utf-8")
+
+
+def test_long_names_get_short_symbols_with_a_key(tmp_path):
+    names = ["Paramecium_aurelia_volume", "Paramecium_aurelia_variant", "Didinium_nasutum"]
+    library = parse_library(f"include: [population_dynamics]\nentities: {dict.fromkeys(names, 'prey')}")
+    time = np.arange(8.0)
+    data = {"time": time} | {name: 50 / (1 + 9 * np.exp(-time * (k + 1) / 2)) for k, name in enumerate(names)}
+    only = "; ".join(f"logistic_growth({name})" for name in names)
+    text = str(solve(library, data, only=only, out=tmp_path, jobs=1, effort=0.1).best)
+    assert "d[Dn] = r_Dn * Dn * (1 - Dn / capacity_Dn)" in text and "d[Paraurvol] =" in text
+    assert re.search(r"\n  Dn +Didinium_nasutum.c +state, column 'Didinium_nasutum'", text)
+    assert re.search(r"\n  r_Dn +1\.5.*logistic_growth\(Didinium_nasutum\).r", text)
+
+
+def test_a_value_that_only_nears_zero_is_printed_as_zero(decay):
+    model = decay.model(LEAKY.id)
+    leak = next(estimate for estimate in model.estimates if estimate.name == "leak(tank).k")
+    model.estimates = [leak._replace(value=8.198e-54, low=0.0, high=0.1)]
+    assert re.search(r"k_leak +0 +0 to 0.1 ", str(model))
+    model.estimates = [leak._replace(value=8.198e-54, low=7e-54, high=9e-54)]
+    assert "8.198e-54" in str(model)

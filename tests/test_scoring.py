@@ -227,5 +227,5 @@ def test_ranking_by_test_needs_held_out_data(solved):
 def test_short_names_are_used_only_where_they_are_unambiguous(solved):
     known = single({"y": seen("y")}, DECAY, process("d[y] = k * s", k=[0, 1], s=[0, 1]))
     best = solved(known, decay_data()).best
-    assert "d[x.y] = -p0.k * x.y + p1.k * s" in str(best)
+    assert "d[x] = k_p1 * s - k_p0 * x" in str(best)
     assert set(short(best.parameters)) == {"k", "s"}

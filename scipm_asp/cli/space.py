@@ -46,9 +46,9 @@ def _share(part: int, whole: int) -> str:
 
 
 def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *figures in rows:
-        print(name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), sep="  ")
+    from scipm_asp.text_table import table
+
+    print(table(rows[0], rows[1:], right=range(1, len(rows[0])), indent=0))
 
 
 def _print_breakdown(found: "Breakdown") -> None:

@@ -6,7 +6,9 @@ import re
 from scipm_asp.export.portable import GREEK_NAMES
 from scipm_asp.expressions.text import number_text
 from scipm_asp.results.model import Model
-from scipm_asp.results.notation import Notation, Part, Symbol, Typesetter, estimate_rows, has_roots
+from scipm_asp.results.notation import Part, Typesetter, has_roots, typeset
+from scipm_asp.results.rows import estimate_rows, key_rows
+from scipm_asp.results.symbols import GREEK, Symbol
 from scipm_asp.results.tables import figure
 
 _LINE = 70  # about how many characters of mathematics fit on a line
@@ -29,7 +31,7 @@ def _text(text: str) -> str:
 
 
 def _symbol(symbol: Symbol) -> str:
-    base, below = symbol
+    base, below = GREEK.get(symbol.base, symbol.base), ",".join(symbol.subscripts)
     if base in GREEK_NAMES:
         base = f"\\{GREEK_NAMES[base]}"
     elif not re.fullmatch("[A-Za-z]", base):
@@ -37,7 +39,7 @@ def _symbol(symbol: Symbol) -> str:
     return rf"{base}_{{\text{{{_text(below)}}}}}" if below else base
 
 
-LATEX = Notation(
+LATEX = typeset(
     {op: f"{{}} {sign} {{}}" for op, sign in _SIGNS.items()}
     | {op: f"\\{op}{_BRACKETS}" for op in ("exp", "sin", "cos", "tanh")}
     | {op: f"\\{op}" + _BRACKETS.format("{}, {}") for op in ("min", "max")}
@@ -71,23 +73,42 @@ def _equation(left: str, parts: list[Part]) -> str:
     return text
 
 
-def _table(model: Model, typesetter: Typesetter) -> list[str]:
-    rows = [["Symbol", "Value", r"95\% interval", "Unit", "Of"]]
-    for row in estimate_rows(model, typesetter):
-        interval = " to ".join(f"${end}$" for end in row.interval) + (f" ({row.note})" if row.note else "")
-        rows.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _text(row.owner)])
-    header, *body = (" & ".join(cells) + r" \\" for cells in rows)
-    start = [r"{\small", r"\begin{longtable}{lrlll}", r"\hline", header, r"\hline"]
+def _breakable(text: str) -> str:
+    """Text for a narrow column, in which a long name may break after each of its parts."""
+    return r"\allowbreak{}".join(map(_text, re.split(r"(?<=[_(.])(?=[^\W\d])", text)))
+
+
+def _table(columns: list[str | float], header: list[str], rows: list[list[str]]) -> list[str]:
+    """A column is a letter, or the share of the line that its wrapped text gets."""
+    wrapped = r">{{\raggedright\arraybackslash}}p{{{}\linewidth}}"
+    form = "".join(column if isinstance(column, str) else wrapped.format(column) for column in columns)
+    first, *body = (" & ".join(cells) + r" \\" for cells in [header, *rows])
+    start = [r"{\small", rf"\begin{{longtable}}{{{form}}}", r"\hline", first, r"\hline"]
     return [*start, *body, r"\hline", r"\end{longtable}}"] if body else []
 
 
+def _tables(model: Model, typesetter: Typesetter) -> list[str]:
+    key = [
+        [f"${row.symbol}$", _breakable(row.name), _breakable(row.meaning), _text(row.unit)]
+        for row in key_rows(model, typesetter)
+    ]
+    values = []
+    for row in estimate_rows(model, typesetter):
+        interval = " to ".join(f"${end}$" for end in row.interval) + (f" ({_text(row.note)})" if row.note else "")
+        values.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _breakable(row.name)])
+    return [
+        *_table(["l", 0.27, 0.32, 0.14], ["Symbol", "Name", "What it is", "Unit"], key),
+        *_table(["l", "r", 0.2, 0.14, 0.26], ["Symbol", "Value", r"95\% interval", "Unit", "Name"], values),
+    ]
+
+
 def latex(model: Model, experiment: int | str | None) -> str:
-    """A document that needs only amsmath, geometry and longtable. It covers all experiments."""
+    """A document that needs only amsmath, array, geometry and longtable. It covers all experiments."""
     typesetter = Typesetter(model, LATEX)
     error = f"${typesetter.value(model.error, 4)}$ ({model.bench.problem.loss})"
     lines = [
         r"\documentclass{article}",
-        r"\usepackage{amsmath,longtable}",
+        r"\usepackage{amsmath,array,longtable}",
         r"\usepackage[margin=2cm]{geometry}",
         r"\allowdisplaybreaks",
         r"\begin{document}",
@@ -98,7 +119,7 @@ def latex(model: Model, experiment: int | str | None) -> str:
         " \\\\\n".join(_equation(*equation) for equation in typesetter.equations()),
         r"\end{align}",
         *(["Under a fractional power or a root, a negative base counts as 0."] if has_roots(model.system) else []),
-        *_table(model, typesetter),
+        *_tables(model, typesetter),
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"

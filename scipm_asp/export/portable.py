@@ -9,7 +9,8 @@ from scipm_asp.dynamics.system import System
 from scipm_asp.expressions.tree import Expr, apply, symbol
 from scipm_asp.results.cases import Case, trace
 from scipm_asp.results.model import Model
-from scipm_asp.results.notation import GREEK, is_root, rewritten
+from scipm_asp.results.notation import is_root, rewritten
+from scipm_asp.results.symbols import GREEK
 
 GREEK_NAMES = {letter: name for name, letter in GREEK.items()}
 

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.files import write_file
-from scipm_asp.report.charts import Charts, simulation_chart
-from scipm_asp.report.gallery import OF_MODEL, OF_RUN, all_figures
+from scipm_asp.report.catalogue import OF_MODEL, OF_RUN, all_figures
+from scipm_asp.report.charts import Chart
+from scipm_asp.report.layout import lay_out
+from scipm_asp.report.model_charts import ModelCharts
+from scipm_asp.report.primitives import Drawing
+from scipm_asp.report.simulation_chart import simulation_chart
 from scipm_asp.results.model import Model
 from scipm_asp.results.run import Run
 
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
     from scipm_asp.results.simulation import Simulation
 
 REPORT = "report.html"
+MOST_PANELS = 100  # in one picture
 
 
 def write_report(
@@ -29,25 +34,47 @@ def write_report(
     if path is not None and Path(path).suffix.lower() not in (".html", ".htm", ""):
         mend = "End its name with .html. A browser can print it as PDF, and --figures DIR saves its pictures."
         raise InputError("the report is an HTML page", Location(str(path)), mend)
-    text = page(run, Charts(run.model(model), experiment) if run.models else None, top)
+    text = page(run, ModelCharts(run.model(model), experiment) if run.models else None, top)
     return write_file(run.folder / REPORT if path is None else path, text, force or path is None)
 
 
 def save_figures(
     run: Run[Any], folder: str | Path, kind: str, model: int | str, experiment: int | str | None, force: bool
 ) -> list[Path]:
-    from scipm_asp.report.pictures import save_all
+    """Save each figure under its name, in numbered pages if it has many panels."""
+    pages: dict[Path, Chart | Drawing] = {}
+    for name, figure in all_figures(run, ModelCharts(run.model(model), experiment)).items():
+        own = figure.pages() if isinstance(figure, Chart) else [figure]
+        for number, page in enumerate(own, 1):
+            pages[Path(folder, f"{name}-{number}.{kind}" if len(own) > 1 else f"{name}.{kind}")] = page
+    for path, page in pages.items():
+        draw(page, path, force)
+    return list(pages)
 
-    return save_all(all_figures(run, Charts(run.model(model), experiment)), Path(folder), kind, force)
+
+def draw(figure: Chart | Drawing, path: str | Path | None = None, force: bool = False) -> "Figure":
+    """A figure as one picture, which is also saved if there is a `path`."""
+    from scipm_asp.report.matplotlib_writer import to_figure
+
+    kind = "png" if path is None else Path(path).suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"cannot save a picture as '{kind}'", Location(str(path)), "Use png, svg or pdf.")
+    if isinstance(figure, Chart) and not figure.panels:
+        raise InputError("the model has nothing to show in this figure")
+    if isinstance(figure, Chart) and len(figure.panels) > MOST_PANELS:
+        cause = f"the picture would have {len(figure.panels):,} panels, and the limit is {MOST_PANELS}"
+        raise InputError(cause, mend="Choose one experiment.")
+    picture = to_figure(lay_out(figure))
+    if path is not None:
+        write_file(path, picture.content(kind), force)
+    return picture
 
 
 def plot(
     run: Run[Any] | None, model: Model, name: str, path: str | Path | None, experiment: int | str | None, force: bool
 ) -> "Figure":
     """One figure by name. Those of a whole run need the `run`."""
-    from scipm_asp.report.pictures import draw
-
-    charts = Charts(model, experiment)
+    charts = ModelCharts(model, experiment)
     if run and name in OF_RUN:
         return draw(OF_RUN[name](run, charts), path, force)
     if name not in OF_MODEL:
@@ -56,6 +83,4 @@ def plot(
 
 
 def plot_simulation(simulation: "Simulation", path: str | Path | None, force: bool) -> "Figure":
-    from scipm_asp.report.pictures import draw
-
     return draw(simulation_chart(simulation), path, force)

@@ -5,7 +5,8 @@ import math
 from markupsafe import escape
 
 from scipm_asp.expressions.text import number_text
-from scipm_asp.results.notation import Notation, Symbol
+from scipm_asp.results.notation import typeset
+from scipm_asp.results.symbols import GREEK, Symbol
 
 SIGNS = {"add": "+", "sub": "−", "mul": "⋅", "lt": "&lt;", "le": "≤", "gt": "&gt;", "ge": "≥", "eq": "=", "ne": "≠"}
 _BRACKETS = "<mrow><mo>(</mo>{}<mo>)</mo></mrow>"
@@ -22,11 +23,11 @@ def _call(name: str, arguments: str = "{}") -> str:
 
 
 def _symbol(symbol: Symbol) -> str:
-    base = f"<mi>{escape(symbol.base)}</mi>"
-    return f"<msub>{base}<mtext>{escape(symbol.subscript)}</mtext></msub>" if symbol.subscript else base
+    base, below = f"<mi>{escape(GREEK.get(symbol.base, symbol.base))}</mi>", escape(",".join(symbol.subscripts))
+    return f"<msub>{base}<mtext>{below}</mtext></msub>" if below else base
 
 
-MATHML = Notation(
+MATHML = typeset(
     {op: f"<mrow>{{}}<mo>{sign}</mo>{{}}</mrow>" for op, sign in SIGNS.items()}
     | {op: f"<mrow>{{}}{_WORD.format(op)}{{}}</mrow>" for op in ("and", "or")}
     | {op: _call(f"<mi>{op}</mi>") for op in ("exp", "sin", "cos", "tanh")}

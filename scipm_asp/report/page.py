@@ -1,46 +1,28 @@
 """The report: one HTML page that needs no other file, no script and no network."""
 
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from scipm_asp.report import svg
-from scipm_asp.report.charts import Charts
-from scipm_asp.report.drawings import MOST_BARS
-from scipm_asp.report.figures import Chart, Panel, legend
-from scipm_asp.report.gallery import all_figures
+from scipm_asp.report.catalogue import all_figures
+from scipm_asp.report.charts import PAGE
+from scipm_asp.report.layout import lay_out
 from scipm_asp.report.mathml import MATHML, SIGNS
-from scipm_asp.results.cases import variables
+from scipm_asp.report.model_charts import ModelCharts
+from scipm_asp.report.run_charts import MOST_BARS
+from scipm_asp.report.svg_writer import to_svg
 from scipm_asp.results.model import Model
-from scipm_asp.results.notation import Typesetter, estimate_rows, has_roots
+from scipm_asp.results.notation import Typesetter, has_roots
+from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.run import Run
 from scipm_asp.results.summary import cautions, coverage
 from scipm_asp.results.tables import figure
 from scipm_asp.scoring import CRITERIA, evidence_for
 
 MOST_PANELS = 300  # in one chart
-_OPEN_PANELS = 12  # past these, a chart's panels are folded away
 _EXAMPLES = 5  # structures that are named for each reason of failure
-
-
-class Fold(NamedTuple):
-    heading: str
-    panels: list[Panel]
-    open: bool
-
-
-def _folds(chart: Chart) -> list[Fold]:
-    """A chart's first panels in the open, and the others behind their headings, up to the most that a page takes."""
-    folds, count = list[Fold](), 0
-    for heading, group in chart.groups.items():
-        panels = group[: max(MOST_PANELS - count, 0)]
-        cut = len(panels) if folds and count + len(panels) > _OPEN_PANELS else _OPEN_PANELS
-        folds.append(Fold(heading, panels[:cut], not folds or count + len(panels) <= _OPEN_PANELS))
-        folds.append(Fold(f"{heading} ({len(panels) - cut} more)".strip(), panels[cut:], False))
-        count += len(panels)
-    return [fold for fold in folds if fold.panels]
 
 
 def _ranking(run: Run[Any], top: int) -> list[dict[str, Any]]:
@@ -66,13 +48,9 @@ def _failures(run: Run[Any]) -> list[tuple[str, int, list[str]]]:
     ]
 
 
-def _span(values: list[float]) -> str:
-    return " to ".join(dict.fromkeys(figure(end, 6) for end in (min(values), max(values))))
-
-
-def _of_model(run: Run[Any], charts: Charts, top: int) -> dict[str, Any]:
+def _of_model(run: Run[Any], charts: ModelCharts, top: int) -> dict[str, Any]:
     model: Model = charts.model
-    typesetter, known, initial = Typesetter(model, MATHML), run.library.variables, model.initial
+    typesetter = Typesetter(model, MATHML)
     return {
         "figures": all_figures(run, charts),
         "cut_short": charts.failures,
@@ -80,13 +58,13 @@ def _of_model(run: Run[Any], charts: Charts, top: int) -> dict[str, Any]:
         "equations": typesetter.equations(),
         "roots": has_roots(model.system),
         "estimates": estimate_rows(model, typesetter),
-        "variables": [(name, typesetter.names[name], known[name]) for name in variables(model.system)],
-        "initial": {state: _span([own[state] for own in initial]) for state in model.system.states},
+        "key": key_rows(model, typesetter),
+        "symbols": typesetter.symbols,
         "more_support": list(run.support().items())[MOST_BARS:],
     }
 
 
-def page(run: Run[Any], charts: Charts | None, top: int) -> str:
+def page(run: Run[Any], charts: ModelCharts | None, top: int) -> str:
     """The page of a run, with one model in full if it has any."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(
@@ -98,9 +76,8 @@ def page(run: Run[Any], charts: Charts | None, top: int) -> str:
     folder = files(__package__)
     return environment.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         style=Markup(folder.joinpath("page.css").read_text("utf-8")),
-        svg=svg,
-        legend=legend,
-        folds=_folds,
+        svg=lambda figure, title: to_svg(lay_out(figure), title),
+        most_pages=MOST_PANELS // PAGE,
         most_panels=MOST_PANELS,
         run=run,
         name=run.folder.resolve().name,

@@ -1,33 +1,23 @@
 """A model as the terminal prints it."""
 
-from scipm_asp.expressions.text import to_text
 from scipm_asp.results.model import Model
-from scipm_asp.results.tables import figure, table
+from scipm_asp.results.notation import TEXT, Part, Typesetter
+from scipm_asp.results.rows import estimate_rows, key_rows
+from scipm_asp.results.tables import figure
+from scipm_asp.text_table import table
+
+_LINE = 100  # an equation that would be longer goes on in the next line
+_SIGNS = {"": "", "add": "+ ", "sub": "- ", "mul": "* "}
 
 
-def _equations(model: Model) -> list[str]:
-    def name(symbol: str) -> str:
-        return model.short_names.get(symbol, symbol)
-
-    return [
-        *(f"{name(target)} = {to_text(formula, name)}" for target, formula in model.system.formulas.items()),
-        *(f"d[{state}] = {to_text(rate, name)}" for state, rate in model.system.rates.items()),
-    ]
-
-
-def _rows(model: Model) -> list[list[str]]:
-    problem, rows = model.bench.problem, []
-    for estimate in model.estimates:
-        name, experiments = estimate.name, problem.data.experiments
-        if name in model.system.terms:
-            own, unit = estimate.experiment is not None and len(experiments) > 1, problem.library.variables[name].unit
-            label, owner = f"initial {name}", experiments[estimate.experiment or 0].name if own else ""
-        else:
-            label, unit = model.short_names.get(name, name), model.system.parameters[name].unit
-            owner = name.rpartition(".")[0] if label != name else ""
-        interval = f"{figure(estimate.low)} to {figure(estimate.high)}" if estimate.determined else ""
-        rows.append([label, figure(estimate.value, 6), unit, interval, owner, estimate.note])
-    return rows
+def _equation(left: str, parts: list[Part]) -> str:
+    first, *others = parts
+    lines = [f"  {left} = {_SIGNS[first.sign].strip()}{first.text}"]
+    for text in (_SIGNS[part.sign] + part.text for part in others):
+        if len(lines[-1]) + len(text) >= _LINE:
+            lines.append(" " * (len(left) + 4))
+        lines[-1] += f" {text}"
+    return "\n".join(lines)
 
 
 def model_text(model: Model) -> str:
@@ -36,7 +26,13 @@ def model_text(model: Model) -> str:
     lines = [f"Model {model.rank}: {scores}" if model.rank else f"Model: {scores}"]
     lines += [f"{model.agreeing} of {model.starts} starts reached this error." if model.k else "Nothing was fitted."]
     lines += ["", *(f"  {label}" for label in model.processes or ["(no processes)"])]
-    lines += ["", *(f"  {equation}" for equation in _equations(model))]
-    if rows := _rows(model):
-        lines += ["", table(["name", "value", "unit", "95% interval", "of", "note"], rows, right={1})]
+    typesetter = Typesetter(model, TEXT)
+    lines += ["", *(_equation(*equation) for equation in typesetter.equations())]
+    key = [[row.symbol, row.name, row.meaning] for row in key_rows(model, typesetter)]
+    lines += ["", table(["symbol", "name", "what it is"], key)]
+    rows = [
+        [r.symbol, r.value, r.unit, " to ".join(r.interval), r.name, r.note] for r in estimate_rows(model, typesetter)
+    ]
+    if rows:
+        lines += ["", table(["symbol", "value", "unit", "95% interval", "name", "note"], rows, right={1})]
     return "\n".join(lines)

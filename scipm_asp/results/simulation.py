@@ -14,6 +14,7 @@ from scipm_asp.dynamics.trajectories import Trajectories
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.expressions.tree import symbol
 from scipm_asp.library.types import Library
+from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import Case, cases, trace, variables
 from scipm_asp.results.changes import by_full_name, chosen_times, finite, open_systems, with_inputs, with_levels
 from scipm_asp.results.model import Model
@@ -50,8 +51,8 @@ class Simulation(dict[str, NDArray[Any]]):
     are NaN.
     """
 
-    def __init__(self, library: Library, courses: list[Course], failures: list[str], named: bool) -> None:
-        self.library, self.courses, self.failures = library, courses, failures
+    def __init__(self, captions: Captions, courses: list[Course], failures: list[str], named: bool) -> None:
+        self.captions, self.courses, self.failures = captions, courses, failures
         if named:
             self["experiment"] = np.repeat([c.case.experiment.name for c in courses], [len(c.time) for c in courses])
         self["time"] = np.concatenate([course.time for course in courses])
@@ -75,7 +76,7 @@ class Simulation(dict[str, NDArray[Any]]):
                     failures.append(f"Model {model.rank} stops before the end of '{asked.name}' ({result.failure})")
         for failure in failures[:5]:
             _log.warning(failure)
-        return cls(models[0].bench.problem.library, courses, failures, len(cases(models[0])) > 1)
+        return cls(Captions(models[0]), courses, failures, len(cases(models[0])) > 1)
 
 
 def top_models(run: Run[Any], top: int) -> list[tuple[Model, float]]:

@@ -7,9 +7,10 @@ from typing import Any
 from scipm_asp.results.model import Model
 from scipm_asp.results.model_text import model_text
 from scipm_asp.results.run import Run
-from scipm_asp.results.tables import figure, table
+from scipm_asp.results.tables import figure
 from scipm_asp.scoring import CRITERIA, evidence_for
 from scipm_asp.space import brief, some
+from scipm_asp.text_table import table
 
 ENDINGS = {
     "finished": "",

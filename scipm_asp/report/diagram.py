@@ -1,4 +1,4 @@
-"""The diagram of a model's entities and processes, and the bars of each instance's support."""
+"""The diagram of a model's entities and processes."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,13 +9,27 @@ import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.system import reads
-from scipm_asp.report.figures import BLUE, GREEN, GREY, INK, LETTER_WIDTH, PALE, RED, Drawing, Label, Shape, box
+from scipm_asp.report.primitives import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    Drawing,
+    Label,
+    Mark,
+    Style,
+    box,
+    path,
+    text_width,
+)
 from scipm_asp.results.cases import variables
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import signed
+from scipm_asp.results.symbols import Symbols
 from scipm_asp.structure import Instance
 
-MOST_BARS = 40
 _ROW, _GAP, _SPAN = 22, 10, 120  # a line of text, the space between boxes, and the space between columns
 
 
@@ -57,15 +71,15 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
     return found | {entity: READS for entity in instance.entities if entity not in linked}
 
 
-def _arrow(process: tuple[float, float], variable: tuple[float, float], link: Link) -> list[Shape]:
+def _arrow(process: tuple[float, float], variable: tuple[float, float], link: Link) -> list[Mark]:
     """A curve that leaves and arrives level, with its heads."""
     (x0, y0), (x1, y1) = process, variable
     head, s = np.copysign(9, x1 - x0), np.linspace(0, 1, 17)
     curve = zip(x0 + head + (x1 - x0 - 2 * head) * s, y0 + (y1 - y0) * s * s * (3 - 2 * s), strict=True)
-    shapes = [Shape([process, *curve, variable], link.colour, dashed=link is READS)]
+    marks = [path([process, *curve, variable], Style(link.colour, dashes=(4, 3) * (link is READS)))]
     for wanted, x, y, back in (link.to_process, x0, y0, head), (link.to_variable, x1, y1, -head):
-        shapes += [Shape([(x, y), (x + back, y - 4), (x + back, y + 4)], fill=link.colour)] * wanted
-    return shapes
+        marks += [path([(x, y), (x + back, y - 4), (x + back, y + 4)], Style(fill=link.colour))] * wanted
+    return marks
 
 
 def _stacked(wishes: Mapping[Instance, float], height: float) -> dict[Instance, float]:
@@ -79,15 +93,16 @@ def _stacked(wishes: Mapping[Instance, float], height: float) -> dict[Instance, 
 
 
 def _width(texts: list[str]) -> float:
-    return max(map(len, texts)) * LETTER_WIDTH + 20 if texts else 0
+    return max(map(text_width, texts)) + 20 if texts else 0
 
 
-def _entities(model: Model) -> dict[str, dict[str, str]]:
+def _entities(model: Model, symbols: Symbols) -> dict[str, dict[str, str]]:
     """For each entity, the text of its heading and of each of its variables, by name."""
     problem, rows = model.bench.problem, defaultdict[str, dict[str, str]](dict)
     known, shown = problem.library.variables, variables(model.system)
     for entity in [name.partition(".")[0] for name in shown] + [e for i in model.structure for e in i.entities]:
-        rows[entity][entity] = f"{entity}: {problem.library.entities[entity].type}"
+        short = f" ({symbols.entities[entity]})" if symbols.entities[entity] != entity else ""
+        rows[entity][entity] = f"{entity}{short}: {problem.library.entities[entity].type}"
     for name in shown:
         entity, _, key = name.partition(".")
         kind = "observed" if name in problem.data.columns else known[name].kind.replace("state", "hidden")
@@ -97,20 +112,21 @@ def _entities(model: Model) -> dict[str, dict[str, str]]:
 
 def diagram(model: Model, flows: Mapping[tuple[str, Instance], Floats]) -> Drawing:
     """Entities in the middle, with their own processes to the left and shared ones to the right, as room allows."""
-    entities, links = _entities(model), {instance: _links(model, instance, flows) for instance in model.structure}
+    symbols = Symbols(model)
+    entities, links = _entities(model, symbols), {own: _links(model, own, flows) for own in model.structure}
     sides = [[instance for instance in links if (len(set(instance.entities)) > 1) == joins] for joins in (False, True)]
     few, many = sorted(sides, key=len)
     while len(many) > len(few) + 2:
         few.append(many.pop(0))
-    widths = [_width([str(instance) for instance in side]) for side in sides]
+    widths = [_width([symbols.instance(instance) for instance in side]) for side in sides]
     left = _GAP + widths[0] + _SPAN * bool(sides[0])
     right = left + 1.1 * _width([text for rows in entities.values() for text in rows.values()])
     filled = _ROW * sum(map(len, entities.values()))
     height = max(filled + _GAP * (len(entities) + 1), max(map(len, sides)) * (_ROW + _GAP) + _GAP)
-    shapes, labels, levels, top = list[Shape](), [], {}, 0.0
+    marks, labels, levels, top = list[Mark](), [], {}, 0.0
     for rows in entities.values():
         top += (height - filled) / (len(entities) + 1)
-        shapes += (
+        marks += (
             box(left, top, right - left, _ROW * len(rows), "white", INK),
             box(left, top, right - left, _ROW, PALE, INK),
         )
@@ -120,36 +136,22 @@ def diagram(model: Model, flows: Mapping[tuple[str, Instance], Floats]) -> Drawi
     for side, width, x, edge in zip(sides, widths, (_GAP, right + _SPAN), (left, right), strict=True):
         wishes = {instance: fmean([levels[name] for name in links[instance]] or [0]) for instance in side}
         for instance, y in _stacked(wishes, height).items():
-            shapes.append(box(x, y - _ROW / 2, width, _ROW, "#fdf6e3", GREY))
-            labels.append(Label(x + width / 2, y, str(instance)))
+            marks.append(box(x, y - _ROW / 2, width, _ROW, "#fdf6e3", GREY))
+            labels.append(Label(x + width / 2, y, symbols.instance(instance)))
             targets = sorted(links[instance], key=levels.__getitem__)
             for name, own in zip(targets, np.linspace(-12, 12, len(targets) + 2)[1:], strict=False):
                 link = links[instance][name]
                 # Arrows that enter a variable and those that leave it meet it at different levels.
                 end = levels[name] + 5 * (link.to_process - link.to_variable)
-                shapes += _arrow((x + width * (x < edge), y + own), (edge, end), link)
-    drawing = Drawing(right + (_SPAN + widths[1]) * bool(sides[1]) + _GAP, height, shapes, labels)
+                marks += _arrow((x + width * (x < edge), y + own), (edge, end), link)
+    drawing = Drawing(right + (_SPAN + widths[1]) * bool(sides[1]) + _GAP, height, marks, labels)
     return _with_key(drawing, {link for own in links.values() for link in own.values()})
 
 
 def _with_key(drawing: Drawing, used: set[Link]) -> Drawing:
     x, y = float(_GAP), drawing.height + _ROW
     for link in (link for link in (ADDS, TAKES, BOTH, SETS, READS) if link in used):
-        drawing.shapes.extend(_arrow((x, y), (x + 32, y), link))
+        drawing.marks.extend(_arrow((x, y), (x + 32, y), link))
         drawing.labels.append(Label(x + 38, y, link.meaning, "start"))
         x += 38 + _width([link.meaning])
     return drawing._replace(width=max(drawing.width, x), height=y + _ROW)
-
-
-def support_bars(support: Mapping[str, float], model: Model) -> Drawing:
-    """The best supported instances, with those of the model in colour."""
-    shown, own, length = list(support.items())[:MOST_BARS], set(model.processes), 320
-    left, shapes, labels = _width([label for label, _ in shown]), list[Shape](), list[Label]()
-    for k, (label, weight) in enumerate(shown):
-        y = _GAP + _ROW * (k + 0.5)
-        shapes += (
-            box(left, y - 7, length, 14, PALE),
-            box(left, y - 7, length * weight, 14, BLUE if label in own else GREY),
-        )
-        labels += Label(left - 8, y, label, "end"), Label(left + length + 8, y, f"{weight:.3f}", "start")
-    return Drawing(left + length + 60, 2 * _GAP + _ROW * len(shown), shapes, labels)

@@ -1,0 +1,44 @@
+"""What variables and time are called on axes and in tables: in the data's own words, where it has any."""
+
+import re
+
+from scipm_asp.data.types import Experiment
+from scipm_asp.results.model import Model
+from scipm_asp.results.symbols import stands_for_entity
+
+# The bundled libraries cannot know a user's units, and name the kind of quantity in their place.
+KINDS = frozenset({"biomass", "concentration", "dose", "level", "light", "nutrient", "predators", "prey", "time"})
+_UNIT = re.compile(r"[(\[](.+)[)\]]\s*$")
+
+
+class Captions:
+    """The captions of one run's variables."""
+
+    def __init__(self, model: Model) -> None:
+        self._library, data = model.bench.problem.library, model.bench.problem.data
+        self._variables = self._library.variables
+        inputs = {name: variable.input for name, variable in self._variables.items() if variable.input}
+        self.headers = inputs | data.columns | data.headers
+
+    def name(self, variable: str) -> str:
+        """The entity's label or name, and the variable's own name too if the entity has others."""
+        entity, _, key = variable.partition(".")
+        own = self._library.entities[entity].label or entity
+        return own if stands_for_entity(self._library, variable) else f"{own} {key}"
+
+    def unit(self, variable: str) -> str:
+        """The unit in the variable's header, or else the library's if that is a real one."""
+        stated, found = self._variables[variable].unit, _UNIT.search(self.headers.get(variable, ""))
+        return found[1] if found else "" if KINDS.intersection(re.findall(r"\w+", stated)) else stated
+
+    def in_time_unit(self, unit: str) -> str:
+        """A parameter's unit, with the data's unit of time in place of the word."""
+        found = _UNIT.search(self.headers.get("time", ""))
+        return re.sub(r"\btime\b", lambda _: found[1], unit) if found else unit
+
+    def axis(self, variable: str) -> str:
+        text, unit = self.headers.get(variable) or self.name(variable), self.unit(variable)
+        return f"{text} ({unit})" if unit and not _UNIT.search(text) else text
+
+    def time(self, experiment: Experiment) -> str:
+        return f"days since {experiment.epoch}" if experiment.epoch else self.headers.get("time", "time")

@@ -1,0 +1,104 @@
+"""Short symbols for a model's quantities, so that its equations fit on a page whatever their names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import NamedTuple
+
+from scipm_asp.library.types import Library
+from scipm_asp.results.model import Model
+from scipm_asp.structure import Instance
+
+LONGEST = 10  # a longer name is abbreviated; common words such as "efficiency" are not
+
+# Letters that look like Latin ones are left out, as they are in TeX.
+_LETTERS = {unicodedata.name(c).split()[-1].replace("LAMDA", "LAMBDA"): c for c in "αβγδεζηθικλμνξπρστυφχψω"}
+GREEK = {name.lower(): letter for name, letter in _LETTERS.items()}
+GREEK |= {name.title(): letter.upper() for name, letter in _LETTERS.items() if letter.upper() in "ΓΔΘΛΞΠΣΥΦΨΩ"}
+
+
+class Symbol(NamedTuple):
+    base: str
+    subscripts: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "_".join([self.base, *self.subscripts])
+
+
+def _symbol(name: str, *subscripts: str) -> Symbol:
+    """What follows a letter and an underscore, as in `K_m`, is a subscript too."""
+    letter, _, rest = name.partition("_")
+    return (
+        Symbol(letter, (rest, *subscripts))
+        if rest and len(GREEK.get(letter, letter)) == 1
+        else Symbol(name, subscripts)
+    )
+
+
+def _unambiguous(choices: Mapping[str, list[Symbol]]) -> dict[str, Symbol]:
+    """For each name the first of its choices that no other name could have, or else its first with a number."""
+
+    def looks(symbol: Symbol) -> str:
+        return str(symbol._replace(base=GREEK.get(symbol.base, symbol.base)))
+
+    uses, found = Counter(["t", *(text for own in choices.values() for text in set(map(looks, own)))]), {}
+    for name, own in choices.items():
+        numbered = (Symbol(own[0].base, (*own[0].subscripts, str(number))) for number in count(1))
+        unique = next((symbol for symbol in own if uses[looks(symbol)] == 1), None)
+        found[name] = unique or next(symbol for symbol in numbered if not uses[looks(symbol)])
+        uses[looks(found[name])] = 1
+    return found
+
+
+def _abbreviations(name: str) -> list[Symbol]:
+    """`Paramecium_caudatum` gives `Pc`, then `Parcau`; `phytoplankton` gives `phy`, then `phytop`."""
+    if len(name) <= LONGEST:
+        return [Symbol(name)]
+    words = re.findall(r"\d+|[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", name) or [name]
+    sizes = (3, 6) if len(words) == 1 else (1, 3)
+    return [Symbol("".join(word if word.isdigit() else word[:size] for word in words)[:LONGEST]) for size in sizes]
+
+
+def _shortened(names: Iterable[str]) -> dict[str, str]:
+    """Short names stay as they are, and no abbreviation is taken for one of them."""
+    choices = {name: _abbreviations(name) for name in sorted(set(names))}
+    return {name: name if len(name) <= LONGEST else str(own) for name, own in _unambiguous(choices).items()}
+
+
+def stands_for_entity(library: Library, name: str) -> bool:
+    """Whether a variable is its entity's only one, or its only state, so that the entity's name can mean it."""
+    entity, _, key = name.partition(".")
+    variables = library.entities[entity].variables
+    return [key] in (list(variables), [own for own, variable in variables.items() if variable.kind == "state"])
+
+
+class Symbols(dict[str, Symbol]):
+    """For each name in a model's system, the shortest symbol that could mean nothing else.
+
+    `entities` has what stands for each entity: its label, or its name, abbreviated if it is long.
+    """
+
+    def __init__(self, model: Model) -> None:
+        system, self._library = model.system, model.bench.problem.library
+        names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
+        short = _shortened(self._library.entities)
+        self.entities = {name: entity.label or short[name] for name, entity in self._library.entities.items()}
+        self._keys = _shortened(name.rpartition(".")[2] for name in names)
+        self._processes = _shortened(instance.process for instance in model.structure)
+        super().__init__(_unambiguous({name: self._choices(name) for name in names}), t=Symbol("t"))
+
+    def _choices(self, name: str) -> list[Symbol]:
+        owner, _, key = name.rpartition(".")
+        key = self._keys[key]
+        if "(" in owner:
+            instance = Instance.parse(owner)
+            entities = [self.entities[entity] for entity in instance.entities]
+            return [_symbol(key), _symbol(key, *entities), _symbol(key, self._processes[instance.process])]
+        entity = self.entities[owner]
+        return [_symbol(entity if stands_for_entity(self._library, name) else key), _symbol(key, entity)]
+
+    def instance(self, instance: Instance) -> str:
+        """An instance's label, with the symbols of its entities."""
+        return str(instance._replace(entities=tuple(self.entities[entity] for entity in instance.entities)))
