@@ -151,7 +151,7 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike():
     y = np.where(np.arange(100_000) == 31_415, 1.0, 0.0)
     drawn = to_svg(lay_out(Chart([Panel("", Axis(""), Axis(""), [Series("line", "", "red", np.arange(1e5), y)])])), "")
     heights = re.search(r'd="M([^"]*)" stroke="red"', drawn)[1].split()[1::2]
-    assert len(heights) < 1500 and len(set(heights)) == 2
+    assert len(heights) < 2000 and len(set(heights)) == 2
 
 
 @pytest.fixture

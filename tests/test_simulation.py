@@ -64,7 +64,7 @@ def test_an_average_follows_the_weights(run):
     assert average["tank.c.sd"] == pytest.approx(np.sqrt(weights.prod()) * np.abs(each[0] - each[1]))
     assert (average["tank.c.low"], average["tank.c.high"]) == (pytest.approx(each.min(0)), pytest.approx(each.max(0)))
     assert run.simulate(times, top=1, experiment=1)["tank.c"] == pytest.approx(each[0])
-    assert len(average.plot().axes[0].collections) == 1  # the band
+    assert len(average.plot().axes[0].patches) == 1  # the band
 
 
 def test_held_out_rows_continue_their_experiment(tmp_path):

@@ -31,10 +31,9 @@ class Scale(NamedTuple):
     ticks: list[tuple[float, str]]
 
     def pixels(self, values: Floats) -> Floats:
-        """The distance of each value from the low end, or NaN if it cannot be drawn."""
+        """The distance of each value from the low end. The values must be `nearby`."""
         low, high = _flat(np.array([self.low, self.high]), self.log, math.inf)
-        with np.errstate(over="ignore"):
-            return (_flat(values, self.log) - low) / (high - low) * self.length
+        return (_flat(values, self.log, math.inf) - low) / (high - low) * self.length
 
     def nearby(self, values: Floats) -> Floats:
         """The values, with those far outside the axis moved in to where a line toward them still looks the same."""
