@@ -1,5 +1,6 @@
 """A run, a model or a simulation for people to look at: an HTML page, or pictures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,7 @@ def save_figures(
     """Save each figure under its name, in numbered pages if it has many panels."""
     pages: dict[Path, Chart | Drawing] = {}
     for name, figure in all_figures(run, ModelCharts(run.model(model), experiment)).items():
-        own = figure.pages() if isinstance(figure, Chart) else [figure]
+        own: Sequence[Chart | Drawing] = figure.pages() if isinstance(figure, Chart) else [figure]
         for number, page in enumerate(own, 1):
             pages[Path(folder, f"{name}-{number}.{kind}" if len(own) > 1 else f"{name}.{kind}")] = page
     for path, page in pages.items():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.cells import cell_len, chop_cells
 
 from scipm_asp.data.types import Floats
@@ -39,7 +40,7 @@ _STYLES = {
 
 def _style(series: Series) -> Style:
     style = _STYLES[series.style]
-    return style._replace(**{"stroke" if style.stroke == _COLOUR else "fill": series.colour})
+    return style._replace(stroke=series.colour) if style.stroke == _COLOUR else style._replace(fill=series.colour)
 
 
 def _wrapped(text: str, width: float) -> list[str]:
@@ -53,7 +54,7 @@ def _wrapped(text: str, width: float) -> list[str]:
     return lines
 
 
-def _thinned(x: Floats, y: Floats) -> Floats:
+def _thinned(x: Floats, y: Floats) -> NDArray[np.intp]:
     """Which points of a curve to keep: the lowest and highest in each half pixel, so that no spike is lost."""
     if len(x) <= _CROWD:
         return np.arange(len(x))
@@ -80,7 +81,8 @@ def _marks(series: Series, across: Scale, up: Scale) -> list[Mark]:
     for first, end in np.flatnonzero(np.diff(seen, prepend=False, append=False)).reshape(-1, 2):
         sides = [(first + _thinned(places[first:end], edge[first:end]), edge) for edge in edges]
         outline = [np.array([x[kept], edge[kept]])[:, ::way] for (kept, edge), way in zip(sides, (1, -1), strict=False)]
-        marks.append(Mark(*np.concatenate(outline, axis=1), style))
+        xs, ys = np.concatenate(outline, axis=1)
+        marks.append(Mark(xs, ys, style))
     return marks
 
 

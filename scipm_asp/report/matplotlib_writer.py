@@ -66,7 +66,7 @@ def _artist(mark: Mark) -> Artist:
         return Line2D(x, y, linestyle="", mec=style.stroke, mfc=style.fill, alpha=style.opacity, **marker)
     if style.fill != "none":
         return Polygon(list(zip(x, y, strict=True)), ec=style.stroke, fc=style.fill, lw=width, alpha=style.opacity)
-    dashes = (0, [length / style.width for length in style.dashes]) if style.dashes else "-"
+    dashes: Any = (0, [length / style.width for length in style.dashes]) if style.dashes else "-"
     return Line2D(x, y, color=style.stroke, linewidth=width, linestyle=dashes, alpha=style.opacity)
 
 
@@ -111,7 +111,8 @@ def _add_axes(picture: Picture, frame: Frame, drawing: Drawing, families: list[s
 
 def to_figure(drawing: Drawing) -> Picture:
     """The drawing as a figure, with a pair of Matplotlib's axes for each frame."""
-    picture = Picture(figsize=(drawing.width / 96, drawing.height / 96), layout="none")
+    picture = Picture(figsize=(drawing.width / 96, drawing.height / 96))
+    picture.set_layout_engine("none")
     labels = [*drawing.labels, *(label for f in drawing.frames for label in (f.title, f.x_label, f.y_label))]
     families = _families(frozenset(letter for label in labels for letter in label.text if letter.isprintable()))
     pixels = Affine2D().scale(1 / drawing.width, -1 / drawing.height).translate(0, 1) + picture.transFigure

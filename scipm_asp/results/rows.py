@@ -45,7 +45,8 @@ def _rounded(estimate: "Estimate") -> "Estimate":
     tiny = _NEGLIGIBLE * (width if math.isfinite(width) else _NEGLIGIBLE)
     if not estimate.low <= 0 <= estimate.high:
         return estimate
-    return estimate._replace(**{key: 0.0 for key in ("value", "low", "high") if abs(getattr(estimate, key)) < tiny})
+    value, low, high = (0.0 if abs(x) < tiny else x for x in (estimate.value, estimate.low, estimate.high))
+    return estimate._replace(value=value, low=low, high=high)
 
 
 def _together(row: Row, own: list["Estimate"], typesetter: Typesetter) -> Row:
