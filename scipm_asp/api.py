@@ -192,7 +192,10 @@ def solve(
     data: Any,
     *,
     time: str | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    names: str | None = None,
+    values: str | None = None,
+    sheet: str | int | None = None,
     search: str = "auto",
     max_fits: int | None = None,
     time_limit: float | None = None,
@@ -213,6 +216,7 @@ def solve(
     """Fit the library's valid structures to the data, and rank them.
 
     `data` and `test` are a path, a data frame or a mapping of columns, or a list of those: one for each experiment.
+    `time`, `by`, `names`, `values` and `sheet` say how those tables are laid out, as in `TableOptions`.
     Every fit is saved in `out`, or in a folder under `scipm-runs`, and the same call resumes from there.
     `on_model` gets each model when it is scored, and again if a refit improves it; returning False stops the search.
     Fits run on `jobs` processes (by default one for each core), on `executor`, or on the Dask `scheduler`.
@@ -220,7 +224,9 @@ def solve(
     if (jobs is not None and jobs < 1) or (time_limit is not None and not time_limit > 0):
         raise InputError("jobs must be at least 1, and time-limit above 0")
     library = library if isinstance(library, Library) else load_library(library)
-    fitted, held_out = load_split(library, data, time=time, by=by, holdout=holdout, test=test)
+    fitted, held_out = load_split(
+        library, data, time=time, by=by, names=names, values=values, sheet=sheet, holdout=holdout, test=test
+    )
     bench = Bench(Problem(library, fitted, loss, held_out, continues=holdout is not None))
     chosen = [only] if isinstance(only, str | Structure) else only or ()
     job = Search(

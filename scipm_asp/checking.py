@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from scipm_asp.errors import Location
 from scipm_asp.expressions.tree import names
@@ -14,7 +14,7 @@ from scipm_asp.resources import LIBRARIES
 from scipm_asp.space import Requirement, Space, brief, some
 
 if TYPE_CHECKING:
-    from scipm_asp.data import Dataset
+    from scipm_asp.data import Dataset, TableOptions
 
 _LISTED = 20
 
@@ -47,7 +47,7 @@ class Check:
         return "\n".join([*lines, "", *([f"warning: {slip}" for slip in self.slips] or ["No likely slips."])])
 
 
-def check(library: Library | str | Path, data: Any = None, *, time: str | None = None, by: str | None = None) -> Check:
+def check(library: Library | str | Path, data: Any = None, **options: "Unpack[TableOptions]") -> Check:
     """Summarise a library, and any data as `solve` takes them, and look for likely slips. Errors raise `InputError`."""
     library = library if isinstance(library, Library) else load_library(library)
     space = Space(library)
@@ -55,7 +55,7 @@ def check(library: Library | str | Path, data: Any = None, *, time: str | None =
     if data is not None:
         from scipm_asp.data import load_data
 
-        dataset = load_data(library, data, time=time, by=by)
+        dataset = load_data(library, data, **options)
         summary |= _data_summary(library, dataset)
         mend = "To fit it, name it as a variable's 'observed'."
         slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)
@@ -94,7 +94,7 @@ def _data_summary(library: Library, dataset: "Dataset") -> dict[str, list[str]]:
         if fitted := dataset.fitted_initial.get(name):
             how = "once" if fitted.shared else "for each experiment"
             initial.append(f"{name} is fitted {how}, from {fitted.low:g} to {fitted.high:g}")
-        elif variable.kind == "state":
+        elif name in dataset.experiments[0].initial:
             values = dict.fromkeys(f"{experiment.initial[name]:g}" for experiment in dataset.experiments)
             initial.append(f"{name} is {some(values, ', ')}")
             if isinstance(variable.initial, str) and variable.initial != "data":

@@ -111,7 +111,6 @@ def test_start(top, start):
     [
         (0, lambda t: 3e10 * np.exp(-t)),
         (0, lambda t: 1e-9 * t),
-        (0, lambda t: 0 * t),
         (0, lambda t: -4 * np.cos(t)),
         (2, lambda t: 500 * np.exp(-3 * t)),
         (2, lambda t: -500 * np.exp(-t)),
@@ -137,7 +136,7 @@ def test_inputs_skip_gaps_and_may_precede_the_start():
 
 def test_new_inputs_need_no_other_column():
     pools = library(x="observed: x", u="input: u", v="input: v")
-    time, signals = load_inputs(
+    time, signals, *_ = load_inputs(
         pools, {"day": ["2024-01-05", "2024-01-03"], "u": [2, 1]}, time="day", epoch="2024-01-01"
     )
     assert (time.tolist(), list(signals), signals["u.c"].value.tolist()) == ([2, 4], ["u.c"], [1, 2])
@@ -156,7 +155,7 @@ def test_files_are_experiments_with_names_of_their_own(tmp_path):
 
 
 def test_by_splits_in_natural_order():
-    table = {"t": [0, 1, 0, 0], "x": [1, 2, 3, nan], "Plot": [10, 2, 2, 3], "d": [5, 6, 7, 8]}
+    table = {"t": [0, 1, 0, 0], "x": [1, 2, 3, nan], "Plot": [10, 2, 2, 3], "d": [5, nan, 7, 8]}
     data = load_data(library(x="initial: d"), table, by="plot")
     assert [(e.name, e.initial["x.c"]) for e in data.experiments] == [("Plot 2", 7), ("Plot 10", 5)]
     with pytest.raises(InputError, match="Did you mean 'Plot'"):

@@ -88,8 +88,8 @@ def test_encodings(load, encoding):
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
-        ("time,prey\n0,1\n\n# c\n1,<0.1\n", 5, "detection limit"),
-        ("time,prey\n0,<0.1\n1,2\n", 2, "'<0.1' in column 'prey'"),
+        ("time,prey\n0,1\n\n# c\n1,<LOD\n", 5, "detection limit"),
+        ("time,prey\n<0.1,1\n1,2\n", 2, "'<0.1' in column 'time'"),
         ("time,prey\n0,1\n1,inf\n", 3, "not a finite number"),
         ("time,prey\n0,1\n1,1e999\n", 3, "not a finite number"),
         ("time,prey\n0,1\n1,1_0\n", 3, "not a finite number"),

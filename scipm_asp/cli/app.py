@@ -24,7 +24,12 @@ EntityOption = Annotated[
     list[str] | None, typer.Option("--entity", metavar="NAME=TYPE", help="Add an entity. Repeatable.")
 ]
 TimeOption = Annotated[str | None, typer.Option("--time", help="The time column, if it is not 'time' or 't'.")]
-ByOption = Annotated[str | None, typer.Option("--by", help="A column whose values split a file into experiments.")]
+ByOption = Annotated[
+    list[str] | None, typer.Option("--by", help="A column whose values split a file into experiments. Repeatable.")
+]
+NamesOption = Annotated[str | None, typer.Option("--names", help="In a long table, the column of what was measured.")]
+ValuesOption = Annotated[str | None, typer.Option("--values", help="In a long table, the column of the measurements.")]
+SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook, by name or number.")]
 RANKS = "bic, aicc, error or test"  # written out, since the code that knows them is slow to import
 RankOption = Annotated[str | None, typer.Option(help=f"{RANKS}. By default the run's own.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same result.")]

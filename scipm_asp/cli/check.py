@@ -10,8 +10,11 @@ from scipm_asp.cli.app import (
     EncodingsOption,
     EntityOption,
     LibraryArgument,
+    NamesOption,
     RulesOption,
+    SheetOption,
     TimeOption,
+    ValuesOption,
     app,
     read_library,
     require_entities,
@@ -24,6 +27,9 @@ def check(
     data: Annotated[list[Path] | None, typer.Argument(metavar="[DATA]...", help="A table for each experiment.")] = None,
     time: TimeOption = None,
     by: ByOption = None,
+    names: NamesOption = None,
+    values: ValuesOption = None,
+    sheet: SheetOption = None,
     rules: RulesOption = None,
     encodings: EncodingsOption = None,
     entity: EntityOption = None,
@@ -32,4 +38,5 @@ def check(
     from scipm_asp import checking
 
     loaded = read_library(library, rules, encodings, entity)
-    print(checking.check(require_entities(loaded) if data else loaded, data or None, time=time, by=by))
+    loaded = require_entities(loaded) if data else loaded
+    print(checking.check(loaded, data or None, time=time, by=by, names=names, values=values, sheet=sheet))

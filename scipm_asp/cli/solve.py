@@ -15,11 +15,14 @@ from scipm_asp.cli.app import (
     EntityOption,
     JsonOption,
     LibraryArgument,
+    NamesOption,
     RankOption,
     RulesOption,
     RunArgument,
     SeedOption,
+    SheetOption,
     TimeOption,
+    ValuesOption,
     app,
     read_library,
     require_entities,
@@ -50,7 +53,9 @@ def _write_report(run: "Run") -> None:
 @app.command()
 def solve(
     library: LibraryArgument,
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="CSV files, one for each experiment.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA...", help="CSV files or workbooks, one for each experiment.")
+    ],
     search: Annotated[str, typer.Option(help="auto, exhaustive, guided or sample.")] = "auto",
     max_fits: Annotated[
         int | None, typer.Option(min=1, help="The most structures to try: 2000 unless exhaustive.")
@@ -71,6 +76,9 @@ def solve(
     seed: SeedOption = 0,
     time: TimeOption = None,
     by: ByOption = None,
+    names: NamesOption = None,
+    values: ValuesOption = None,
+    sheet: SheetOption = None,
     rules: RulesOption = None,
     encodings: EncodingsOption = None,
     entity: EntityOption = None,
@@ -87,6 +95,9 @@ def solve(
                 data,
                 time=time,
                 by=by,
+                names=names,
+                values=values,
+                sheet=sheet,
                 search=search,
                 max_fits=max_fits,
                 time_limit=time_limit,

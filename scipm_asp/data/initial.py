@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scipm_asp.data.series import Series
+from scipm_asp.data.columns import ExpectedColumns, in_users_file
+from scipm_asp.data.conditions import starting_value
+from scipm_asp.data.rows import ExperimentRows, Mask
 from scipm_asp.data.types import Experiment, Floats
-from scipm_asp.errors import InputError
+from scipm_asp.errors import InputError, Location
+from scipm_asp.expressions.tree import Expr
 from scipm_asp.library.types import InitialRange, Variable
 
 # How far a range taken from the data reaches, as a multiple of the largest value.
@@ -15,82 +18,98 @@ _REACH_MEASURED, _REACH_UNMEASURED = 3.0, 10.0
 _MAX_EXTRAPOLATION = 1e6
 
 
-def start_time(series: Series, start: float | str | None, states: dict[str, Variable]) -> float:
-    first = float(series.time[0])
-    if start is None and first != 0:
-        for name, state in states.items():
-            if _fixed(state) is not None or name in series.ties.initial:
-                raise InputError(
-                    f"'{series.name}' begins at time {first:g}, so it is unclear when {name} has its initial value",
-                    series.where(),
-                    "Add 'start: 0' to the library if that is at time 0, or 'start: first-row' if at the first row.",
-                )
-    return first if start is None or isinstance(start, str) else float(start)
+def start_time(rows: ExperimentRows, start: float | str | None, expected: ExpectedColumns, dosed: Mask) -> float:
+    """The library's `start`, or else the earliest time. `dosed` marks the rows that give a dose."""
+    if isinstance(start, int | float):
+        early = dosed & (rows.time < start)
+        cause = f"a dose is given at time {rows.time[early.argmax()]:g}, before the library's 'start: {start:g}'"
+        rows.refuse(early, cause, "Start earlier, or use 'start: first-row'.")
+        return float(start)
+    first = float(rows.time[0]) if np.isfinite(rows.time[0]) else 0.0
+    for name, state in expected.states.items() if start is None and first != 0 else ():
+        empty_until_dosed = _fixed(state) == 0 and dosed[rows.time == first].any()
+        known = _fixed(state) is not None or name in expected.initial or isinstance(state.initial, Expr)
+        if known and not empty_until_dosed and not state.steady:
+            raise InputError(
+                f"'{rows.name}' begins at time {first:g}, so it is unclear when {name} has its initial value",
+                rows.where(),
+                "Add 'start: 0' to the library if that is at time 0, or 'start: first-row' if at the first row.",
+            )
+    return first
 
 
-def known_initial(series: Series, start: float, states: dict[str, Variable]) -> dict[str, float]:
-    """The initial values that are not fitted."""
+def known_initial(rows: ExperimentRows, experiment: Experiment, expected: ExpectedColumns) -> dict[str, float]:
+    """The initial values that are numbers before any fit."""
     known = {}
-    for name, state in states.items():
+    for name, state in expected.states.items():
         if (value := _fixed(state)) is not None:
             known[name] = value
-        elif name in series.ties.initial:
-            known[name] = _from_column(series, name)
+        elif name in expected.initial:
+            known[name] = starting_value(rows, expected.initial[name])
         elif state.initial == "data":
-            known[name] = _from_measurements(series, name, start)
+            if (mean := mean_at_start(experiment, name)) is None:
+                cause = f"{name} has 'initial: data', but '{rows.name}' has no measurement of it at the start time"
+                mend = "Give it 'initial: [LOW, HIGH]' to fit the value."
+                if name in experiment.censored or name in experiment.doses:
+                    mend += " A detection limit does not count, nor does a sample after a dose."
+                raise InputError(f"{cause} {experiment.start:g}", rows.where(), mend)
+            known[name] = mean
     return known
 
 
-def mean_at(moment: float, time: Floats, values: Floats) -> float | None:
-    """The mean of the measurements at one time, if there are any."""
-    found = values[(time == moment) & ~np.isnan(values)]
-    return math.fsum(found) / found.size if found.size else None
+def at_start(experiment: Experiment, name: str) -> Mask:
+    """The rows that measure a state's initial value. A detection limit does not, nor does a sample after a dose."""
+    found: Mask = (experiment.time == experiment.start) & ~np.isnan(experiment.observed.get(name, np.nan))
+    found &= experiment.censored.get(name, 0) == 0
+    if experiment.turn is not None and name in experiment.doses:
+        found &= experiment.turn == 0
+    return found
+
+
+def mean_at_start(experiment: Experiment, name: str) -> float | None:
+    """The mean of a state's measurements at the start, if there are any."""
+    found = at_start(experiment, name)
+    return math.fsum(experiment.observed[name][found]) / int(found.sum()) if found.any() else None
 
 
 def fitted_initial(experiments: Sequence[Experiment], states: dict[str, Variable]) -> dict[str, InitialRange]:
-    """The range of every initial value that is not known."""
+    """The range of every initial value that some experiment does not know, and that no formula or rest gives."""
     ranges = {}
     for name, state in states.items():
-        if name in experiments[0].initial:
+        lacking = [experiment for experiment in experiments if name not in experiment.initial]
+        if not lacking or isinstance(state.initial, Expr) or (state.steady and state.initial is None):
             continue
         if isinstance(state.initial, InitialRange):
             ranges[name] = state.initial
+            if state.initial.shared:
+                check_same_start(lacking, name)
         elif name in experiments[0].observed:
             ranges[name] = _range_from_data(experiments, name)
         else:
             mend = f"Give it 'initial: NUMBER' or 'initial: [LOW, HIGH]', or measure it in a column named '{name}'."
-            raise InputError(f"the state {name} is not observed and has no initial value", state.where, mend)
+            where = state.where if in_users_file(state.where) else Location(lacking[0].file)
+            raise InputError(f"the state {name} is not observed and has no initial value", where, mend)
     return ranges
+
+
+def check_same_start(experiments: Sequence[Experiment], name: str) -> None:
+    """One value cannot be a state's value at two different times."""
+    first = experiments[0]
+    for other in experiments:
+        if other.start != first.start:
+            raise InputError(
+                f"{name} has one initial value for all experiments, but '{first.name}' starts at time {first.start:g} "
+                f"and '{other.name}' at {other.start:g}",
+                Location(other.file),
+                f"Give the library the time of that value, as in 'start: {min(e.start for e in experiments):g}', "
+                "or remove 'shared'.",
+            )
 
 
 def _fixed(state: Variable) -> float | None:
     if isinstance(state.initial, InitialRange):
         return float(state.initial.low) if state.initial.low == state.initial.high else None
-    return None if state.initial is None or isinstance(state.initial, str) else float(state.initial)
-
-
-def _from_column(series: Series, name: str) -> float:
-    column = series.ties.initial[name]
-    values = series.values[column][series.time == series.time[0]]
-    found = sorted(set(values[~np.isnan(values)].tolist()))
-    if len(found) == 1:
-        return found[0]
-    subject = f"column '{series.table.cells.header[column]}', the initial value of {name},"
-    if not found:
-        raise InputError(f"{subject} is empty in the earliest row of '{series.name}'", series.where(), "Fill it in.")
-    cause = f"{subject} is both {found[0]:g} and {found[1]:g} in the earliest rows of '{series.name}'"
-    raise InputError(cause, series.where(), "Split experiments with --by, or use 'initial: data' for replicates.")
-
-
-def _from_measurements(series: Series, name: str, start: float) -> float:
-    column = series.ties.observed.get(name)
-    if column is None or (mean := mean_at(start, series.time, series.values[column])) is None:
-        raise InputError(
-            f"{name} has 'initial: data', but '{series.name}' has no measurement of it at the start time {start:g}",
-            series.where(),
-            "Give it 'initial: [LOW, HIGH]' to fit the value.",
-        )
-    return mean
+    return float(state.initial) if isinstance(state.initial, int | float) else None
 
 
 def _range_from_data(experiments: Sequence[Experiment], name: str) -> InitialRange:
@@ -110,6 +129,8 @@ def _reach(start: float, time: Floats, sizes: Floats) -> float:
     largest, gap = float(sizes.max()), float(time[0] - start)
     if gap == 0:
         return _REACH_MEASURED * largest
+    if math.isinf(gap):
+        return _REACH_UNMEASURED * largest
     # A state that falls was higher at the start: follow its fall back, at the rate seen over a like span.
     later = min(int(np.searchsorted(time, time[0] + gap)), len(time) - 1)
     span, first, then = float(time[later] - time[0]), float(sizes[0]), float(sizes[later])

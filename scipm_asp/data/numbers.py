@@ -51,7 +51,7 @@ def parse_numbers(
 def not_a_number(cell: str, column: str, where: Location) -> InputError:
     mend = "Write a plain number, or leave the cell empty if it is missing."
     if cell.startswith(("<", ">", "≤", "≥")):
-        mend = "A detection limit cannot be fitted: write the value to use, or leave the cell empty."
+        mend = "Only a measurement can be a detection limit, written like <0.5."
     return InputError(f"'{cell[:60]}' in column '{column}' is not a finite number", where, mend)
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from scipm_asp.data.cells import Cells, read_cells
 from scipm_asp.data.dates import Dates, are_dates, parse_dates
 from scipm_asp.data.layout import is_value
 from scipm_asp.data.numbers import MISSING, not_a_number
-from scipm_asp.data.types import Floats
+from scipm_asp.data.types import Floats, Integers
 from scipm_asp.errors import InputError, Location
 
 Source = Any  # A path, a mapping of names to columns, a structured array or a data frame.
@@ -29,17 +30,45 @@ class Table:
     cells: Cells
     arrays: dict[int, NDArray[Any]] = field(default_factory=dict)
 
+    _parsed: dict[int, tuple[Floats, Integers]] = field(default_factory=dict, init=False)
+    _labels: dict[int, list[str]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def lines(self) -> Integers:
+        """Each row's line in the file, or 0."""
+        size = max(len(column) for columns in (self.cells.columns, self.arrays.values()) for column in columns)
+        return np.zeros(size, np.int32) if self.cells.lines is None else np.array(self.cells.lines, np.int32)
+
+    def _as_numbers(self, column: int, texts: list[str]) -> Floats:
+        columns = [texts if at == column else own for at, own in enumerate(self.cells.columns)]
+        return replace(self.cells, columns=columns).numbers(column)
+
+    def limits(self, column: int) -> tuple[Floats, Integers]:
+        """A column's numbers, and the side of each: -1 for `<`, -2 for `<=`, 1 for `>`, 2 for `>=`, and else 0."""
+        if column not in self._parsed:
+            side = np.zeros(len(self.lines), np.int32)
+            if column not in self.arrays:
+                texts = list(self.cells.columns[column])
+                for row, text in enumerate(texts):
+                    if found := re.match(r"(<=|>=|[<>≤≥]) *(?=[-+−.,\d])", text):
+                        side[row] = {"<": -1, ">": 1, "<=": -2, "≤": -2}.get(found[1], 2)
+                        texts[row] = text[found.end() :]
+                values = self._as_numbers(column, texts)
+            elif self.arrays[column].dtype.kind in "mM":
+                raise InputError(f"column '{self.cells.header[column]}' holds times, not numbers", self.cells.where())
+            else:
+                values = self.arrays[column].astype(np.float64)
+            for row in np.flatnonzero(np.isinf(values))[:1]:
+                raise not_a_number(str(values[row]), self.cells.header[column], self.cells.where(int(row)))
+            self._parsed[column] = np.where(np.isnan(values), np.nan, values + 0.0), side
+        return self._parsed[column]
+
     def numbers(self, column: int) -> Floats:
         """A column with NaN for gaps, and with one bit pattern for zero and one for NaN."""
-        if column not in self.arrays:
-            values = self.cells.numbers(column)
-        elif self.arrays[column].dtype.kind in "mM":
-            raise InputError(f"column '{self.cells.header[column]}' holds times, not numbers", self.cells.where())
-        else:
-            values = self.arrays[column].astype(np.float64)
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            raise not_a_number(str(values[row]), self.cells.header[column], self.cells.where(int(row)))
-        return np.where(np.isnan(values), np.nan, values + 0.0)
+        values, side = self.limits(column)
+        for row in np.flatnonzero(side)[:1]:
+            raise not_a_number(self.cells.columns[column][row], self.cells.header[column], self.cells.where(int(row)))
+        return values
 
     def times(self, column: int) -> Floats | Dates:
         array = self.arrays.get(column)
@@ -49,13 +78,20 @@ class Table:
             return array.astype("datetime64[us]")
         if array is not None and array.dtype.kind == "m":
             return array / np.timedelta64(1, "D")
-        return self.numbers(column)
+        texts = self.cells.columns[column] if array is None else _texts(array)
+        at_rest = np.array([text.casefold() in ("inf", "+inf", "infinity", "∞") for text in texts], bool)
+        if not at_rest.any():
+            return self.numbers(column)
+        finite = ["" if rest else text for text, rest in zip(texts, at_rest, strict=True)]
+        return np.where(at_rest, np.inf, self._as_numbers(column, finite) + 0.0)
 
     def labels(self, column: int) -> list[str]:
         """A column as text. `NA` and `none` are labels like any other, so only a blank is a gap."""
-        texts = _texts(self.arrays[column]) if column in self.arrays else self.cells.columns[column]
-        labels = {text: _label(text) for text in set(texts)}
-        return [labels[text] for text in texts]
+        if column not in self._labels:
+            texts = _texts(self.arrays[column]) if column in self.arrays else self.cells.columns[column]
+            labels = {text: _label(text) for text in set(texts)}
+            self._labels[column] = [labels[text] for text in texts]
+        return self._labels[column]
 
     def without_units(self, time: int) -> "Table":
         """The table without a row of units under its header, if it has one."""
@@ -63,7 +99,11 @@ class Table:
         if cells.lines is None or len(cells.lines) < 2:
             return self
         first = [column[0] for column in cells.columns]
-        if any(map(is_value, first)) or any(map(str.isdigit, first[time])) or first[time].casefold() in MISSING:
+        if (
+            any(map(is_value, first))
+            or any(map(str.isdigit, first[time]))
+            or first[time].casefold() in MISSING | {"inf"}
+        ):
             return self
         columns = [column[1:] for column in cells.columns]
         return replace(self, cells=replace(cells, columns=columns, lines=cells.lines[1:]))

@@ -42,7 +42,9 @@ class Experiment:
 
     `constants` has the columns that equations, initial values and doses read, and `row_values` those that a noise's
     `sd` reads, as long as `time`. `groups` has this experiment's label in each column that a parameter is `by`.
-    `file` and `lines` say where each variable's measurements were read; they are for messages only.
+    `file` and `lines` say where each variable's measurements were read; they are for messages only. `lines` are as long
+    as `time`, and 0 where there is none. `absent` has the states whose column was all zeros: they start at 0 here.
+    In held-out rows, `measured_until` has each variable's last training time, from which its next value accumulates.
     """
 
     name: str
@@ -61,6 +63,12 @@ class Experiment:
     groups: dict[str, str] = field(default_factory=dict)
     file: str = ""
     lines: dict[str, Integers] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
+    measured_until: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def observations(self) -> int:
+        return sum(int(np.isfinite(column).sum()) for column in self.observed.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +78,7 @@ class Dataset:
     `columns` names the column behind each observed variable. `fitted_initial` has the states whose initial values
     some experiment does not know; with `Experiment.initial` it covers all states but those that start from a formula.
     `headers` has the title, unit included, of the "time" column and of each observed variable's and input's column.
+    `left_out` names the experiments in which everything is absent.
     """
 
     experiments: tuple[Experiment, ...]
@@ -77,7 +86,8 @@ class Dataset:
     fitted_initial: dict[str, InitialRange]
     unused_columns: tuple[str, ...] = ()
     headers: dict[str, str] = field(default_factory=dict)
+    left_out: tuple[str, ...] = ()
 
     @property
     def observations(self) -> int:
-        return sum(int(np.isfinite(column).sum()) for e in self.experiments for column in e.observed.values())
+        return sum(experiment.observations for experiment in self.experiments)

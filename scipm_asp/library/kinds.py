@@ -15,7 +15,7 @@ from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr, names
 from scipm_asp.library.equations import expressions_of, is_local, loop_error
 from scipm_asp.library.formulas import check_formulas
-from scipm_asp.library.types import Entity, Equation, Process, Variable
+from scipm_asp.library.types import Entity, Equation, Library, Process, Variable
 
 Uses = dict[tuple[str, str], Location | None]  # an entity type and a variable, to the first place that uses it
 
@@ -57,6 +57,12 @@ def _all_seated(seats: Mapping[str, list[tuple[str, int]]]) -> bool:
         return False
 
     return all(place(role, set()) for role in seats)
+
+
+def processes_with_instances(library: Library) -> dict[str, Process]:
+    """The processes whose roles the library's entities can fill."""
+    counts = Counter(entity.type for entity in library.entities.values())
+    return {name: process for name, process in library.processes.items() if _Fillers(process, counts).allow()}
 
 
 def with_kinds(entities: dict[str, Entity], processes: Mapping[str, Process]) -> dict[str, Entity]:

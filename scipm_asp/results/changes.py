@@ -67,9 +67,11 @@ def open_systems(models: Sequence[Model]) -> list[System]:
 
 def with_inputs(experiment: Experiment, library: Library, source: Any, time: str | None) -> Experiment:
     """The experiment on a table's times and inputs. As with any data, it starts at the first row or at `start:`."""
-    times, signals = load_inputs(library, source, time=time, epoch=experiment.epoch)
-    if not signals:
+    new = load_inputs(library, source, time=time, epoch=experiment.epoch)
+    times, signals = new.time, new.inputs
+    if not (signals or new.dosed or new.constants):
         columns = [variable.input for variable in library.variables.values() if variable.input]
+        columns += (variable.dose.column for variable in library.variables.values() if variable.dose)
         mend = (
             f"Name a column one of: {', '.join(columns)}" if columns else "The library has no variable with 'input:'."
         )
@@ -77,7 +79,19 @@ def with_inputs(experiment: Experiment, library: Library, source: Any, time: str
     if kept := [name for name in experiment.inputs if name not in signals]:
         logging.getLogger("scipm_asp").info("These inputs stay as in '%s': %s", experiment.name, ", ".join(kept))
     start = library.start if isinstance(library.start, int | float) else times[0]
-    return replace(experiment, start=float(start), time=times, observed={}, inputs=experiment.inputs | signals)
+    return Experiment(
+        experiment.name,
+        float(start),
+        times,
+        {},
+        experiment.inputs | signals,
+        experiment.initial,
+        experiment.epoch,
+        doses={name: own for name, own in experiment.doses.items() if name not in new.dosed} | new.doses,
+        infusions={name: own for name, own in experiment.infusions.items() if name not in new.dosed} | new.infusions,
+        constants=experiment.constants | new.constants,
+        groups=experiment.groups,
+    )
 
 
 def with_levels(experiment: Experiment, levels: Mapping[str, float]) -> Experiment:
