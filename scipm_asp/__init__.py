@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from scipm_asp.api import Interrupted, Model, Run, open_run, solve
     from scipm_asp.checking import check
     from scipm_asp.errors import InputError
+    from scipm_asp.exchange import import_model, load_library
     from scipm_asp.learning import evaluate, learn
-    from scipm_asp.library import load_library, parse_library
+    from scipm_asp.library import parse_library
     from scipm_asp.library.types import Library
     from scipm_asp.space import Space
     from scipm_asp.structure import Structure
@@ -26,13 +27,15 @@ __all__ = [
     "Structure",
     "check",
     "evaluate",
+    "import_model",
     "learn",
     "load_library",
     "open_run",
     "parse_library",
     "solve",
 ]
-_HOMES = ("errors", "structure", "library", "library.types", "space", "checking", "api", "learning")  # lightest first
+# The lightest come first.
+_HOMES = ("errors", "structure", "exchange", "library", "library.types", "space", "checking", "api", "learning")
 
 
 def __getattr__(name: str) -> Any:

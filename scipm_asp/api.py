@@ -11,11 +11,12 @@ import numpy as np
 from scipm_asp import results
 from scipm_asp.data import load_split
 from scipm_asp.errors import InputError
+from scipm_asp.exchange import Source, load_source
 from scipm_asp.export import export
 from scipm_asp.files import write_file
 from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Problem
-from scipm_asp.library import load_library, parse_items
+from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.results import simulation
 from scipm_asp.results.model_text import model_text
@@ -188,8 +189,8 @@ def open_run(folder: str | Path, rank: str | None = None) -> Run:
 
 
 def solve(
-    library: Library | str | Path,
-    data: Any,
+    library: Library | Source | str | Path,
+    data: Any = None,
     *,
     time: str | None = None,
     by: str | Sequence[str] | None = None,
@@ -201,7 +202,7 @@ def solve(
     time_limit: float | None = None,
     only: str | Structure | Sequence[str | Structure] | None = None,
     loss: str = "gaussian",
-    rank: str = "bic",
+    rank: str | None = None,
     test: Any = None,
     holdout: float | None = None,
     effort: float = 1.0,
@@ -217,13 +218,17 @@ def solve(
 
     `data` and `test` are a path, a data frame or a mapping of columns, or a list of those: one for each experiment.
     `time`, `by`, `names`, `values` and `sheet` say how those tables are laid out, as in `TableOptions`.
+    A PEtab problem as `library` brings its own data, and a PEtab Select problem its `rank`.
     Every fit is saved in `out`, or in a folder under `scipm-runs`, and the same call resumes from there.
     `on_model` gets each model when it is scored, and again if a refit improves it; returning False stops the search.
     Fits run on `jobs` processes (by default one for each core), on `executor`, or on the Dask `scheduler`.
     """
     if (jobs is not None and jobs < 1) or (time_limit is not None and not time_limit > 0):
         raise InputError("jobs must be at least 1, and time-limit above 0")
-    library = library if isinstance(library, Library) else load_library(library)
+    library, data, by, own_rank = load_source(library).with_data(data, by)
+    if data is None:
+        raise InputError("no data were given", mend="Name one or more data files after the library.")
+    rank = rank or own_rank or "bic"
     fitted, held_out = load_split(
         library, data, time=time, by=by, names=names, values=values, sheet=sheet, holdout=holdout, test=test
     )

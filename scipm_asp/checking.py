@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from scipm_asp.errors import Location
+from scipm_asp.exchange import Source, load_source
 from scipm_asp.expressions.tree import names
-from scipm_asp.library import load_library
 from scipm_asp.library.types import Library, Process
 from scipm_asp.resources import LIBRARIES
 from scipm_asp.space import Requirement, Space, brief, some
@@ -47,9 +47,9 @@ class Check:
         return "\n".join([*lines, "", *([f"warning: {slip}" for slip in self.slips] or ["No likely slips."])])
 
 
-def check(library: Library | str | Path, data: Any = None, **options: "Unpack[TableOptions]") -> Check:
+def check(library: Library | Source | str | Path, data: Any = None, **options: "Unpack[TableOptions]") -> Check:
     """Summarise a library, and any data as `solve` takes them, and look for likely slips. Errors raise `InputError`."""
-    library = library if isinstance(library, Library) else load_library(library)
+    library, data, options["by"], _ = load_source(library).with_data(data, options.get("by"))
     space = Space(library)
     summary, slips = _library_summary(space), list(_unused(space))
     if data is not None:

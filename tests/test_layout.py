@@ -12,7 +12,8 @@ import scipm_asp.resources
 PACKAGE = Path(scipm_asp.__file__).parent
 ORDER = [
     "text_table",
-    *("errors", "resources", "files", "expressions", "structure", "library", "data", "space", "dynamics", "scoring"),
+    *("errors", "resources", "files", "expressions", "structure", "library", "exchange"),
+    *("data", "space", "dynamics", "scoring"),
     *("fitting", "store", "results", "search", "learning", "export", "report", "checking", "api"),
     *("__init__", "cli", "__main__"),
 ]
@@ -44,7 +45,7 @@ def test_each_engine_has_one_importer():
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        ("count table1_2008", {"numpy", "numba", "llvmlite", "matplotlib", "pydantic"}),
+        ("count table1_2008", {"numpy", "numba", "llvmlite", "matplotlib", "pydantic", "libsbml"}),
         ("solve {0}/library.yaml {0}/data.csv --jobs 1", {"numba", "matplotlib", "distributed"}),
     ],
 )

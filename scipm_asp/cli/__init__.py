@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 
-from scipm_asp.cli import check, init, learn, results, solve, space  # noqa: F401
+from scipm_asp.cli import check, importing, init, learn, results, solve, space  # noqa: F401
 from scipm_asp.cli.app import app
 from scipm_asp.errors import InputError
 

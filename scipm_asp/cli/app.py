@@ -1,11 +1,15 @@
 """The Typer application, and the options that several commands share."""
 
+import os
+import shlex
+import subprocess
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from scipm_asp.errors import InputError
+from scipm_asp.exchange import Source, load_source
 from scipm_asp.library.types import Library
 
 app = typer.Typer(
@@ -16,7 +20,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-LibraryArgument = Annotated[str, typer.Argument(metavar="LIBRARY", help="A YAML file, or a bundled library's name.")]
+LibraryArgument = Annotated[
+    str, typer.Argument(metavar="LIBRARY", help="A library's file or name, or a PEtab problem.")
+]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder that `solve` made.")]
 RulesOption = Annotated[list[Path] | None, typer.Option("--rules", help="A file of extra ASP rules. Repeatable.")]
 EncodingsOption = Annotated[Path | None, typer.Option("--encodings", help="A folder of edited encodings.")]
@@ -65,16 +71,23 @@ def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     return found
 
 
-def require_entities(library: Library) -> Library:
+def require_entities(source: Source) -> Source:
     """A bundled library comes without entities, and so has nothing to fit until the user names some."""
+    library = source.library
     if library.entity_types and not library.entities:
         types = ", ".join(library.entity_types)
         mend = f"Add --entity COLUMN=TYPE for each measured thing, or list them under 'entities:'. Types: {types}"
         raise InputError("the library has no entities", mend=mend)
-    return library
+    return source
+
+
+def read_source(source: str, rules: list[Path] | None, encodings: Path | None, entities: list[str] | None) -> Source:
+    return load_source(source, entities=pairs(entities, "--entity"), rules=rules or (), encodings=encodings)
 
 
 def read_library(source: str, rules: list[Path] | None, encodings: Path | None, entities: list[str] | None) -> Library:
-    from scipm_asp.library import load_library
+    return read_source(source, rules, encodings, entities).library
 
-    return load_library(source, entities=pairs(entities, "--entity"), rules=rules or (), encodings=encodings)
+
+def shell_command(*words: str | Path) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])

@@ -16,7 +16,7 @@ from scipm_asp.cli.app import (
     TimeOption,
     ValuesOption,
     app,
-    read_library,
+    read_source,
     require_entities,
 )
 
@@ -37,6 +37,6 @@ def check(
     """Validate a library and its data, summarise them, and warn of likely slips."""
     from scipm_asp import checking
 
-    loaded = read_library(library, rules, encodings, entity)
+    loaded = read_source(library, rules, encodings, entity)
     loaded = require_entities(loaded) if data else loaded
     print(checking.check(loaded, data or None, time=time, by=by, names=names, values=values, sheet=sheet))

@@ -1,16 +1,13 @@
 """The commands that help to start a library: `init` and `schema`."""
 
 import json
-import os
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from scipm_asp.cli.app import app
+from scipm_asp.cli.app import app, shell_command
 
 
 @app.command()
@@ -32,13 +29,9 @@ def init(
     copies = library.init(name, folder)
     print(*copies, sep="\n")
     if name == "encodings":
-        print(f"\nTo use them, add to any command: {_command('--encodings', copies[0].parent)}", file=sys.stderr)
+        print(f"\nTo use them, add to any command: {shell_command('--encodings', copies[0].parent)}", file=sys.stderr)
     else:
-        print(f"\nNext: {_command('scipm-asp', 'solve', *copies)}", file=sys.stderr)
-
-
-def _command(*words: str | Path) -> str:
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+        print(f"\nNext: {shell_command('scipm-asp', 'solve', *copies)}", file=sys.stderr)
 
 
 @app.command()

@@ -24,7 +24,7 @@ from scipm_asp.cli.app import (
     TimeOption,
     ValuesOption,
     app,
-    read_library,
+    read_source,
     require_entities,
 )
 from scipm_asp.cli.progress import showing_progress
@@ -54,8 +54,8 @@ def _write_report(run: "Run") -> None:
 def solve(
     library: LibraryArgument,
     data: Annotated[
-        list[Path], typer.Argument(metavar="DATA...", help="CSV files or workbooks, one for each experiment.")
-    ],
+        list[Path] | None, typer.Argument(metavar="[DATA]...", help="CSV files or workbooks, one for each experiment.")
+    ] = None,
     search: Annotated[str, typer.Option(help="auto, exhaustive, guided or sample.")] = "auto",
     max_fits: Annotated[
         int | None, typer.Option(min=1, help="The most structures to try: 2000 unless exhaustive.")
@@ -63,7 +63,7 @@ def solve(
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="End the search after this long.")] = None,
     only: Annotated[list[str] | None, typer.Option(help='Fit just this structure: "a(x); b(y)". Repeatable.')] = None,
     loss: Annotated[str, typer.Option(help="gaussian, nmse, sse or log.")] = "gaussian",
-    rank: Annotated[str, typer.Option(help=f"{RANKS}.")] = "bic",
+    rank: Annotated[str | None, typer.Option(help=f"{RANKS}.")] = None,
     test: Annotated[list[Path] | None, typer.Option(help="An experiment to score but not fit. Repeatable.")] = None,
     holdout: Annotated[
         float | None, typer.Option(help="The last share of each experiment, to score but not fit.")
@@ -91,8 +91,8 @@ def solve(
     try:
         with showing_progress() as on_progress:
             run = api.solve(
-                require_entities(read_library(library, rules, encodings, entity)),
-                data,
+                require_entities(read_source(library, rules, encodings, entity)),
+                data or None,
                 time=time,
                 by=by,
                 names=names,

@@ -7,12 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from scipm_asp.errors import InputError, Location
+from scipm_asp.exchange import load_source
 from scipm_asp.learning.language import Language
 from scipm_asp.learning.matching import Matcher
 from scipm_asp.learning.rankings import Source, read_rankings
 from scipm_asp.learning.result import Assessment, assess
 from scipm_asp.learning.search import BeamSearch
-from scipm_asp.library import dump_library, load_library, parse_library
+from scipm_asp.library import dump_library, parse_library
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.space import Space
 
@@ -42,7 +43,7 @@ def learn(
         raise InputError(f"a recall of {recall} is not a share", mend="Give a number from 0 to 1, such as 0.9.")
     if beam < 1 or support < 1:
         raise InputError("the beam width and the support must be at least 1")
-    library = library if isinstance(library, Library) else load_library(library)
+    library = load_source(library).library
     space = Space(library)
     pool = read_rankings(rankings, space, rank)
     matcher = Matcher(space, pool.structures)
@@ -66,7 +67,7 @@ def evaluate(
 
     `constraints` is a mapping by name, or a YAML file that has them.
     """
-    library = library if isinstance(library, Library) else load_library(library)
+    library = load_source(library).library
     if not isinstance(constraints, Mapping):
         constraints = _read_constraints(Path(constraints), library)
     space = Space(library)

@@ -38,16 +38,36 @@ def load_library(
     bundled encodings.
     """
     file = LibraryReader().read(find_library(str(source), Path()))
+    return _with_options(file, str(source), entities, rules, encodings)
+
+
+def parse_library(
+    text: str,
+    name: str = "<library>",
+    *,
+    entities: Mapping[str, str] | None = None,
+    rules: Iterable[str | Path] = (),
+    encodings: str | Path | None = None,
+) -> Library:
+    """Read a library from `text`. Messages call it `name`, and included paths start at the working folder.
+
+    `entities`, `rules` and `encodings` are as in `load_library`.
+    """
+    return _with_options(LibraryReader().parse(text, name, Path()), name, entities, rules, encodings)
+
+
+def _with_options(
+    file: File,
+    source: str,
+    entities: Mapping[str, str] | None,
+    rules: Iterable[str | Path],
+    encodings: str | Path | None,
+) -> Library:
     if encodings is not None and not Path(encodings).is_dir():
         raise InputError(f"{encodings} is not a folder", mend="'scipm-asp init encodings DIR' makes one to edit.")
-    library = _build(file, str(source), entities or {})
+    library = _build(file, source, entities or {})
     extra = tuple(_rules_file(path) for path in ([rules] if isinstance(rules, str | Path) else rules))
     return replace(library, rules=library.rules + extra, encodings=None if encodings is None else Path(encodings))
-
-
-def parse_library(text: str, name: str = "<library>") -> Library:
-    """Read a library from text. Messages call it `name`, and included paths start at the working folder."""
-    return _build(LibraryReader().parse(text, name, Path()), name, {})
 
 
 def parse_format_1(text: str, name: str) -> Library:

@@ -1,0 +1,164 @@
+"""PEtab's observables and measurements to observed variables and rows of data.
+
+An observable becomes one variable for each set of values that measurements give to its placeholders. Only numbers
+for the placeholders of the noise are kept in columns.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.exchange.conditions import Period, Record, start_of
+from scipm_asp.exchange.formulas import parse_formula
+from scipm_asp.exchange.network import TIME, Network
+from scipm_asp.exchange.parameters import LOG_BASES
+from scipm_asp.exchange.tables import Row
+from scipm_asp.expressions.algebra import mul
+from scipm_asp.expressions.text import to_text
+from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol
+from scipm_asp.library.types import Noise
+
+_LOGARITHMIC = {"normal": "lognormal", "laplace": "log-laplace"}
+_DISTRIBUTIONS = {f"{scale}-{name}".removeprefix("lin-"): (scale, name) for scale in LOG_BASES for name in _LOGARITHMIC}
+
+
+class _Variant(NamedTuple):
+    """An observable with values for its placeholders. None stands for a number that each row gives."""
+
+    observable: str
+    values: tuple[Expr, ...]
+    noise: tuple[Expr | None, ...]
+
+
+class _Measurement(NamedTuple):
+    experiment: str
+    row: Row
+    noise: list[Expr]
+
+
+class _Observable:
+    def __init__(self, name: str, row: Row) -> None:
+        self.name, self.row = name, row
+        self.formula = parse_formula(row.text("observableFormula"), row.where)
+        self.sd = parse_formula(row.text("noiseFormula"), row.where)
+        self.placeholders = {kind: self._placeholders(kind) for kind in ("observable", "noise")}
+        scale, family = _DISTRIBUTIONS[row.choice("noiseDistribution", _DISTRIBUTIONS, "normal")]
+        self.base = LOG_BASES[row.choice("observableTransformation", LOG_BASES, scale)] or LOG_BASES[scale]
+        self.family = _LOGARITHMIC[family] if self.base else family
+
+    def _placeholders(self, kind: str) -> list[str]:
+        """Version 2 lists them, and version 1 numbers them."""
+        if listed := self.row.parts(f"{kind}Placeholders"):
+            return listed
+        pattern = re.compile(rf"{kind}Parameter[1-9]\d*_{re.escape(self.name)}")
+        count = sum(bool(pattern.fullmatch(name)) for name in names(self.formula, self.sd))
+        return [f"{kind}Parameter{at}_{self.name}" for at in range(1, count + 1)]
+
+    def values(self, kind: str, row: Row) -> list[Expr]:
+        """What a measurement gives to the placeholders of one kind."""
+        texts, wanted = row.parts(f"{kind}Parameters"), len(self.placeholders[kind])
+        if len(texts) != wanted:
+            cause = f"'{kind}Parameters' has {len(texts)} values, but '{self.name}' has {wanted} such placeholders"
+            raise InputError(cause, row.where)
+        return [parse_formula(text, row.where) for text in texts]
+
+
+def add_measurements(
+    network: Network,
+    table: Mapping[str, Row],
+    measured: Mapping[str, list[Row]],
+    data: Mapping[str, list[Record]],
+    experiments: Mapping[str, list[Period]],
+) -> None:
+    """Add an observed variable for each variant of the observables in `table`, and put the measurements in `data`."""
+    observables = {name: _Observable(name, row) for name, row in table.items()}
+    for own in observables.values():
+        allowed = [*observables, *own.placeholders["observable"], *own.placeholders["noise"]]
+        network.check_names([(own.formula, own.row.where), (own.sd, own.row.where)], allowed)
+    variants = _variants(network, observables, measured)
+    model, total, seen = set(network.ids), Counter(variant.observable for variant in variants), Counter[str]()
+    others = {name: own.formula for name, own in observables.items() if name not in model}
+    taken: Counter[tuple[str, float, str]] = Counter()
+    records = {(name, own[TIME.name], 0): own for name, rows in data.items() for own in rows}
+    constants = {name: {key: rows[0][key] for key in network.columns} for name, rows in data.items()}
+    for variant, measurements in variants.items():
+        observable = observables[variant.observable]
+        seen[observable.name] += 1
+        name = f"{observable.name}.{seen[observable.name] if total[observable.name] > 1 else 'observed'}"
+        name = observable.name if total[observable.name] == 1 and observable.name not in model else name
+        columns = _observe(network, name, observable, variant, measurements, others)
+        for experiment, row, noise in measurements:
+            time, value = _checked(row, observable, start_of(experiments[experiment]))
+            key = experiment, time, taken[experiment, time, name]
+            taken[experiment, time, name] += 1
+            if key not in records:
+                records[key] = {TIME.name: time, **constants[experiment]}
+                data[experiment].append(records[key])
+            records[key] |= {name: value} | {column: noise[at].value for at, column in columns.items()}
+
+
+def _variants(
+    network: Network, observables: Mapping[str, _Observable], measured: Mapping[str, list[Row]]
+) -> dict[_Variant, list[_Measurement]]:
+    variants, formulas = defaultdict(list), dict[Expr, Location]()
+    for experiment, rows in measured.items():
+        for row in rows:
+            if (name := row.text("observableId")) not in observables:
+                raise unknown("observable", name, observables, row.where)
+            values, noise = (observables[name].values(kind, row) for kind in ("observable", "noise"))
+            formulas |= dict.fromkeys([*values, *noise], row.where)
+            pattern = tuple(None if value.op == "number" else value for value in noise)
+            variants[_Variant(name, tuple(values), pattern)].append(_Measurement(experiment, row, noise))
+    network.check_names(formulas.items())
+    return variants
+
+
+def _observe(
+    network: Network,
+    name: str,
+    observable: _Observable,
+    variant: _Variant,
+    measurements: list[_Measurement],
+    others: Mapping[str, Expr],
+) -> dict[int, str]:
+    """Add one variable, and give the columns that its noise reads, by the position of their placeholders."""
+    values = dict(zip(observable.placeholders["observable"], variant.values, strict=True))
+    columns = {}
+    for at, placeholder in enumerate(observable.placeholders["noise"]):
+        values[placeholder] = measurements[0].noise[at]
+        if any(own.noise[at] is not values[placeholder] for own in measurements):
+            columns[at] = f"{name}.sd" if observable.sd is symbol(placeholder) else f"{name}.noise{at + 1}"
+            values[placeholder] = symbol(columns[at])
+    sd = substitute(observable.sd, {observable.name: symbol(name)}) if observable.name in others else observable.sd
+    formula = substitute(_written_out(observable.formula, others, observable.row), values)
+    sd = substitute(_written_out(sd, {key: own for key, own in others.items() if key != name}, observable.row), values)
+    network.rules[name], network.places[name] = formula, observable.row.where
+    network.columns += columns.values()
+    network.check_names([(formula, observable.row.where), (sd, observable.row.where)])
+    network.observed[name] = Noise(observable.family, mul(number(observable.base or 1), sd))
+    given = ", ".join(to_text(value) for value in (*variant.values, *variant.noise) if value)
+    title = observable.row.text("observableName", observable.name)
+    network.titles[name] = f"{title}, with {given}" if name[len(observable.name) + 1 :].isdigit() else title
+    return columns
+
+
+def _written_out(formula: Expr, observables: Mapping[str, Expr], row: Row) -> Expr:
+    """The formula with other observables' formulas in place of their ids."""
+    for _ in range(len(observables) + 1):
+        if observables.keys().isdisjoint(names(formula)):
+            return formula
+        formula = substitute(formula, observables)
+    raise InputError("the formulas of observables refer to each other in a loop", row.where)
+
+
+def _checked(row: Row, observable: _Observable, start: float) -> tuple[float, float]:
+    time, value = row.number("time"), row.number("measurement")
+    if time < start:
+        raise InputError(f"the measurement at time {time:g} is before its experiment starts, at {start:g}", row.where)
+    if not math.isfinite(value) or (observable.base and value <= 0):
+        needed = "above 0, since its noise is logarithmic" if math.isfinite(value) else "finite"
+        raise InputError(f"a measurement of '{observable.name}' must be {needed}", row.where)
+    return time, value

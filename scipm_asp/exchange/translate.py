@@ -1,0 +1,50 @@
+"""A PEtab problem, a PEtab Select problem or an SBML model to the text of a library and a table of data."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scipm_asp.exchange.build import EXPERIMENT, LibraryBuilder
+from scipm_asp.exchange.conditions import Record
+from scipm_asp.exchange.network import TIME
+from scipm_asp.exchange.petab import read_petab
+from scipm_asp.exchange.sbml import read_sbml
+from scipm_asp.exchange.select import read_model_space, with_model_space
+from scipm_asp.exchange.tables import mapping, read_document
+from scipm_asp.library import dump_library
+
+_UNNAMED = "default"  # the experiment of measurements that name none
+
+
+class Translated(NamedTuple):
+    """A library's text, the columns of its data, the one that splits those into experiments, and the criterion."""
+
+    library: str
+    data: dict[str, list[Any]] | None = None
+    by: str | None = None
+    rank: str | None = None
+
+
+def translate_sbml(path: Path, optional: Iterable[str]) -> Translated:
+    return Translated(dump_library(LibraryBuilder(read_sbml(path)).library(optional)))
+
+
+def translate_petab(path: Path, optional: Iterable[str]) -> Translated:
+    document = read_document(path)
+    space = read_model_space(document) if "model_space_files" in mapping(document) else None
+    network, data, parameters = read_petab(read_document(space.problem) if space else document)
+    builder = LibraryBuilder(network)
+    library = builder.library(optional)
+    if space:
+        library = with_model_space(library, space, parameters, builder.names)
+    names = {name: builder.names[name] for name in (*network.columns, *network.inputs, *network.observed)}
+    return Translated(dump_library(library), _columns(data, names), EXPERIMENT, space and space.rank)
+
+
+def _columns(data: Mapping[str, list[Record]], names: Mapping[str, str]) -> dict[str, list[Any]]:
+    rows = [(name, row) for name, own in data.items() for row in sorted(own, key=lambda row: row[TIME.name])]
+    columns: dict[str, list[Any]] = {EXPERIMENT: [name or _UNNAMED for name, _ in rows]}
+    for name, header in {TIME.name: "time", **names}.items():
+        columns[header] = [row.get(name, math.nan) for _, row in rows]
+    return columns
