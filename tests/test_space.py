@@ -15,7 +15,7 @@ from space_oracles import CONNECTED, web, with_rules
 
 from scipm_asp.errors import InputError
 from scipm_asp.library import load_library, parse_library
-from scipm_asp.space import Space, brief, counting, diagram, digits
+from scipm_asp.space import Space, brief, digits
 from scipm_asp.structure import Instance, Structure
 
 REACTIONS = """
@@ -59,16 +59,6 @@ def test_connected_webs_are_the_connected_bipartite_graphs():
 
     graphs = sum(map(connected, product(range(8), repeat=4)))
     assert Space(with_rules(web(3, 4), CONNECTED + ":- uses(ivlev). :- uses(linear).")).count() == 2**3 * graphs
-
-
-def test_a_part_that_defeats_the_diagram_is_enumerated_with_progress(monkeypatch, caplog):
-    monkeypatch.setattr(diagram, "MAX_NODES", 20)
-    monkeypatch.setattr(counting, "_REPORT_SECONDS", 0)
-    space = Space(with_rules(web(2, 2), CONNECTED))
-    assert space.count() == 2**2 * (3**4 + 4 * 3**3)
-    assert "so far" in caplog.text
-    monkeypatch.setattr("scipm_asp.space.space._QUICK", 100)
-    assert Space(space.library).count_if_quick() is Space(space.library).counts_by_size() is None
 
 
 def test_with_and_without_take_items():

@@ -14,7 +14,7 @@ from space_oracles import plain_clingo, web, with_rules
 from scipm_asp.errors import InputError
 from scipm_asp.library import parse_library
 from scipm_asp.resources import ENCODINGS
-from scipm_asp.space import Space, grounding, isolation
+from scipm_asp.space import Space, grounding, isolation, solver
 
 
 @pytest.fixture
@@ -35,6 +35,9 @@ def edited(tmp_path):
         "{ a; b }. c :- a, uses(monod). #project a/0.",
         '% é, and #include "x".\nname("é #script").',
         "#external e. :- e. #external f. [true] :- not f. #heuristic uses(monod). [1, true]",
+        "#external e. [true] e :- e. :- not e. #external f. [true] f :- not f. :- not f.",
+        "#external e. [free] { e } :- e. :- not e. #external f. [true] f :- uses(monod), not uses(monod). :- not f.",
+        "#external e. [true] e :- f. f :- e. :- e.",
     ],
 )
 def test_rules_that_reject_nothing_leave_the_count(text, in_process):
@@ -61,6 +64,7 @@ def test_rules_that_reject_nothing_leave_the_count(text, in_process):
         ("#program later. :- uses(monod).", "never be grounded"),
         ("#edge (a, b).", "#edge and #theory are not supported"),
         ("#const p1 = 3.", "would replace a name"),
+        (":- #sum { 2000000000,I : chosen(I) } > 2100000000.", "more than clingo's limit of 2,147,483,647"),
         ("name(blue-green).", "operation undefined"),
         ("uses(monod, g1, p1).", "does not choose an instance"),
         ("{ entity(x, prey) }.", "entity/2 belongs to the encodings"),
@@ -70,6 +74,15 @@ def test_a_slip_is_reported_at_its_line(text, message, in_process):
     with pytest.raises(InputError, match=message) as caught:
         Space(with_rules(with_rules(web(1, 1), "fine.\n\n\n"), f"% a comment\n\n{text}"))
     assert caught.value.where == ("extra.lp", 3)
+
+
+def test_the_solvers_messages_are_passed_on_unless_they_are_expected(monkeypatch, caplog):
+    space = Space(web(1, 1))
+    assert space.neighbours(next(iter(space)))
+    assert not caplog.text
+    monkeypatch.setattr(solver, "_EXPECTED", ())
+    assert list(space)
+    assert "clingo: opt-mode" in caplog.text
 
 
 def test_rules_in_a_library_are_located_there_from_the_child_process():

@@ -10,9 +10,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
+from threading import Timer
 from typing import TYPE_CHECKING, Protocol
 
-from scipm_asp.space.program import Component, GroundProgram, simplify, split
+from scipm_asp.space.limits import PATIENT, QUICK, Effort, TooSlow
+from scipm_asp.space.program import Component, GroundProgram, Rule, simplify, split
 from scipm_asp.space.solver import Solver, bits
 
 if TYPE_CHECKING:
@@ -20,13 +22,10 @@ if TYPE_CHECKING:
 
 SMALL = 8  # a part with no more instances than this is quickest to enumerate
 _REPORT_SECONDS = 3
+_RULES_PER_ANSWER = 2000  # each so many ground rules make an answer take about as long again to find
 
 Request = tuple[int, int]
 _log = logging.getLogger("scipm_asp")
-
-
-class TooSlow(Exception):
-    """A count needs more answers to be enumerated than the caller would wait for."""
 
 
 class CountsBySize(Protocol):
@@ -40,19 +39,21 @@ class CountsBySize(Protocol):
 class _Enumerated:
     """A part that clingo goes through. Unless it is small, it does so again for each batch of picks."""
 
-    def __init__(self, program: GroundProgram, costly: int, limit: int, patience: int | None) -> None:
-        self.program, self.costly = program, costly
+    def __init__(self, program: GroundProgram, costly: int, limit: int, most: int | None) -> None:
+        atoms = tuple(bit + 1 for bit in bits(costly))
+        within = [Rule((), atoms, weights=(1,) * len(atoms), bound=limit + 1)] * (limit < len(atoms))
+        self.program, self.costly, self.most = GroundProgram(program.size, (*program.rules, *within)), costly, most
         self.kept = sorted(self._enumerate()) if program.size <= SMALL else None
         answers = iter(self.kept or self._enumerate())
-        spent = Counter(spent for spent, _ in islice(answers, patience))
+        spent = Counter(spent for spent, _ in islice(answers, most))
         if next(answers, None):
             raise TooSlow
         self.counts = [spent[k] for k in range(min(limit, max(spent, default=-1)) + 1)]
 
     def _enumerate(self) -> Iterator[tuple[int, int]]:
         due = time.monotonic() + _REPORT_SECONDS
-        for number, mask in enumerate(Solver(self.program).answers(), 1):
-            if time.monotonic() > due:
+        for number, mask in enumerate(Solver(self.program, conflicts=self.most).answers(), 1):
+            if self.most is None and time.monotonic() > due:
                 due += _REPORT_SECONDS
                 tied = f"The rules tie {self.program.size} instances too closely to count without enumerating"
                 _log.warning(f"{tied}: {number:,} so far")
@@ -113,10 +114,7 @@ class _Pair:
 
     def __init__(self, first: CountsBySize, second: CountsBySize, limit: int) -> None:
         self.first, self.second = first, second
-        self.counts = [0] * min(limit + 1, max(0, len(first.counts) + len(second.counts) - 1))
-        for spent, count in enumerate(first.counts):
-            for total, other in enumerate(second.counts[: limit + 1 - spent] if count else (), spent):
-                self.counts[total] += count * other
+        self.counts = _product(first.counts, second.counts, limit)
 
     def _divide(self, total: int, rank: int) -> tuple[Request, Request]:
         ways = (count * _at(self.second.counts, total - spent) for spent, count in enumerate(self.first.counts))
@@ -137,6 +135,32 @@ def _add(first: list[int], second: list[int]) -> list[int]:
     if not any(second):
         return first
     return [one + other for one, other in zip_longest(first, second, fillvalue=0)] if first else second
+
+
+def _product(first: list[int], second: list[int], limit: int) -> list[int]:
+    """The product of two polynomials, up to the degree `limit`."""
+    counts = [0] * min(limit + 1, max(0, len(first) + len(second) - 1))
+    for spent, count in enumerate(first):
+        for total, other in enumerate(second[: limit + 1 - spent] if count else (), spent):
+            counts[total] += count * other
+    return counts
+
+
+def _power(counts: list[int], exponent: int, limit: int) -> list[int]:
+    """The same for a power, by J. C. P. Miller's recurrence (Knuth, The Art of Computer Programming, 4.7)."""
+    if exponent == 1 or not any(counts):
+        return counts
+    least = next(spent for spent, count in enumerate(counts) if count)
+    base, power = counts[least:], [counts[least] ** exponent]
+    for k in range(1, min(limit - least * exponent, (len(base) - 1) * exponent) + 1):
+        terms = ((j * (exponent + 1) - k) * base[j] * power[k - j] for j in range(1, min(k + 1, len(base))))
+        power.append(sum(terms) // (k * base[0]))
+    return ([0] * (least * exponent) + power)[: limit + 1]
+
+
+def _afford(additions: int, effort: Effort) -> None:
+    if effort.additions is not None and additions > effort.additions:
+        raise TooSlow
 
 
 def _locate(counts: Iterator[int], rank: int) -> Request:
@@ -166,42 +190,74 @@ def _take_limit(program: GroundProgram, by_size: bool) -> tuple[GroundProgram, s
 
 
 class ModelCounter:
-    """Counts and samples programs. Parts of the same shape, in one program or in several, are worked out once."""
+    """Counts and samples programs. Parts of the same shape, in one program or in several, are worked out once.
+
+    A `quick` count raises `TooSlow` rather than take long, whatever was counted before it.
+    """
 
     def __init__(self) -> None:
-        self._known: dict[tuple[GroundProgram, int, int], CountsBySize] = {}
-        self._defeating: set[GroundProgram] = set()
+        self._known: dict[tuple[GroundProgram, int, int, Effort], CountsBySize | None] = {}
+        self._diagrams: dict[tuple[GroundProgram, Effort], list[Layer] | None] = {}
 
-    def _work_out(self, program: GroundProgram, costly: int, limit: int, patience: int | None) -> CountsBySize:
-        if program.size > SMALL and program not in self._defeating:
-            from scipm_asp.space.diagram import compile_layers
+    def _diagram(self, program: GroundProgram, effort: Effort) -> list["Layer"] | None:
+        from scipm_asp.space.diagram import compile_layers
 
-            if layers := compile_layers(program):
-                return _Compiled(layers, costly, limit)
-            self._defeating.add(program)
-        return _Enumerated(program, costly, limit, patience)
+        if (program, effort) not in self._diagrams:
+            layers = None if effort == QUICK else self._diagram(program, QUICK)
+            note = f"The rules tie {program.size} instances closely together. Counting may take very long."
+            timer = Timer(_REPORT_SECONDS, _log.warning, [note])
+            try:
+                if effort != QUICK:
+                    timer.start()
+                self._diagrams[program, effort] = layers or compile_layers(program, effort)
+            finally:
+                timer.cancel()
+        return self._diagrams[program, effort]
 
-    def _combine(self, program: GroundProgram, patience: int | None = None, by_size: bool = False) -> CountsBySize:
+    def _work_out(self, program: GroundProgram, costly: int, limit: int, effort: Effort) -> CountsBySize:
+        if program.size > SMALL and (layers := self._diagram(program, effort)):
+            _afford(sum(len(layer.nodes) for layer in layers) * min(limit, costly.bit_count()), effort)
+            return _Compiled(layers, costly, limit)
+        most = effort.answers and effort.answers // (1 + len(program.rules) // _RULES_PER_ANSWER)
+        return _Enumerated(program, costly, limit, most)
+
+    def _part(self, program: GroundProgram, costly: int, limit: int, effort: Effort) -> CountsBySize:
+        for tried in dict.fromkeys([QUICK, effort]):
+            if (key := (program, costly, limit, tried)) not in self._known:
+                try:
+                    self._known[key] = self._work_out(*key)
+                except TooSlow:
+                    self._known[key] = None
+            if found := self._known[key]:
+                return found
+        raise TooSlow
+
+    def _parts(self, program: GroundProgram, effort: Effort, by_size: bool) -> tuple[list[_Placed], int]:
+        """The independent parts, or else one that has no answer; and the limit on what they spend together."""
         program, costly, limit = _take_limit(simplify(program), by_size)
-        row: list[CountsBySize] = []
+        row = []
         for places, part in sorted(split(program), key=lambda part: part.program.size) or [Component((), program)]:
-            shape = part, sum(1 << bit for bit, place in enumerate(places) if place in costly), limit
-            if shape not in self._known:
-                self._known[shape] = self._work_out(*shape, patience)
-            row.append(_Placed(self._known[shape], places))
+            mask = sum(1 << bit for bit, place in enumerate(places) if place in costly)
+            row.append(_Placed(self._part(part, mask, limit, effort), places))
             if not any(row[-1].counts):
-                return row[-1]
-        while len(row) > 1:
-            row = [_Pair(row[k], row[k + 1], limit) if k + 1 < len(row) else row[k] for k in range(0, len(row), 2)]
-        return row[0]
+                return row[-1:], limit
+        return row, limit
 
-    def count(self, program: GroundProgram, patience: int | None = None) -> int:
-        """Raises `TooSlow` rather than enumerate more than `patience` answers of one part."""
-        return sum(self._combine(program, patience).counts)
+    def _counts(self, program: GroundProgram, effort: Effort, by_size: bool) -> list[int]:
+        parts, limit = self._parts(program, effort, by_size)
+        counts, additions = [1], 0
+        for own, repeats in Counter(tuple(part.counts) for part in parts).items():
+            _afford(additions := additions + (len(counts) + len(own)) * min(limit, (len(own) - 1) * repeats), effort)
+            counts = _product(counts, _power(list(own), repeats, limit), limit)
+        return counts
 
-    def by_size(self, program: GroundProgram, patience: int | None = None) -> list[int]:
-        """The number of answers with 0, 1, 2... instances, up to the largest answer. `patience` is as in `count`."""
-        counts = self._combine(program, patience, by_size=True).counts
+    def count(self, program: GroundProgram, quick: bool = False) -> int:
+        """The number of answers."""
+        return sum(self._counts(program, QUICK if quick else PATIENT, by_size=False))
+
+    def by_size(self, program: GroundProgram, quick: bool = False) -> list[int]:
+        """The number of answers with 0, 1, 2... instances, up to the largest answer."""
+        counts = self._counts(program, QUICK if quick else PATIENT, by_size=True)
         return counts[: max((size + 1 for size, count in enumerate(counts) if count), default=0)]
 
     def fewest(self, program: GroundProgram) -> int | None:
@@ -210,7 +266,11 @@ class ModelCounter:
 
     def sample(self, program: GroundProgram, n: int, seed: int) -> list[int]:
         """Up to n different answers. Every such list is equally likely, because their ranks are what is drawn."""
-        whole, rng = self._combine(program), random.Random(seed)
+        parts, limit = self._parts(program, PATIENT, by_size=False)
+        row: list[CountsBySize] = list(parts)
+        while len(row) > 1:
+            row = [_Pair(row[k], row[k + 1], limit) if k + 1 < len(row) else row[k] for k in range(0, len(row), 2)]
+        whole, rng = row[0], random.Random(seed)
         total = sum(whole.counts)
         ranks = dict.fromkeys(rng.sample(range(total), min(n, total)) if total < 2 * n else ())
         while len(ranks) < min(n, total):

@@ -4,6 +4,7 @@ An answer set is a guess that reproduces itself: the least model of the rules, w
 guess. Each atom thus becomes a function of the guessed ones, by a fixpoint where rules are recursive.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from threading import Event
@@ -13,10 +14,13 @@ from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 
 from scipm_asp.space.graphs import cycles, narrow_order
+from scipm_asp.space.limits import Effort, TooSlow
 from scipm_asp.space.program import GroundProgram, Rule, dependencies
 from scipm_asp.space.waiting import interruptibly
 
-MAX_NODES = 3_000_000
+_UNCOLLECTED = 0.9  # oxidd starts to collect garbage, at a moment that varies, once 95% of its nodes are in use
+_STACK_BYTES = 2**25  # oxidd's default of 1 GiB does not fit under the memory limits of many clusters
+_LITERAL_NODES = 3
 
 
 class Layer(NamedTuple):
@@ -45,9 +49,11 @@ def _has_head_cycle(program: GroundProgram) -> bool:
 
 
 class _Compiler:
-    def __init__(self, program: GroundProgram, order: list[int]) -> None:
+    def __init__(self, program: GroundProgram, order: list[int], effort: Effort) -> None:
         self.program, self.level = program, {atom: level for level, atom in enumerate(order)}
-        self.manager = BDDManager(MAX_NODES, min(2**20, 64 * len(order) ** 2 + 64), 1)
+        self.effort, self.steps, self.pairs = effort, 0, 0
+        os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES))
+        self.manager = BDDManager(effort.nodes, min(2**20, 64 * len(order) ** 2 + 64), 1)
         self.manager.add_vars(len(order))
         self.true, self.false = self.manager.true(), self.manager.false()
         self.value: dict[int, BDDFunction] = {}
@@ -61,39 +67,68 @@ class _Compiler:
             if rule.choice or len(rule.head) > 1:
                 self.guessed.update(rule.head)
 
+    def spend(self, steps: int = 1) -> None:
+        if self.stopped.is_set():
+            raise KeyboardInterrupt
+        self.steps += steps
+        if self.steps > self.effort.steps or self.manager.gc_count() > self.effort.collections:
+            raise TooSlow
+
+    def spend_on_join(self, first: BDDFunction, second: BDDFunction) -> None:
+        self.spend()
+        if self.effort.pairs is not None and (size := first.node_count()) > _LITERAL_NODES:
+            self.pairs += size * second.node_count()
+            if self.pairs > self.effort.pairs:
+                raise TooSlow
+
+    def fold(self, join: Callable[[BDDFunction, BDDFunction], BDDFunction], row: list[BDDFunction]) -> BDDFunction:
+        """Join neighbours in the variable order pairwise, which keeps the results small for as long as possible."""
+        row = sorted(row, key=_top)
+        while len(row) > 1:
+            joined = []
+            for start in range(1, len(row), 2):
+                self.spend_on_join(row[start - 1], row[start])
+                joined.append(join(row[start - 1], row[start]))
+            row = joined + row[2 * len(joined) :]
+        return row[0]
+
+    def all_of(self, functions: Iterable[BDDFunction]) -> BDDFunction:
+        return self.fold(BDDFunction.__and__, list(functions) or [self.true])
+
+    def any_of(self, functions: Iterable[BDDFunction]) -> BDDFunction:
+        return self.fold(BDDFunction.__or__, list(functions) or [self.false])
+
     def guess(self, atom: int) -> BDDFunction:
         return self.manager.var(self.level[atom])
 
     def literal(self, literal: int) -> BDDFunction:
-        if self.stopped.is_set():
-            raise KeyboardInterrupt
+        self.spend()
         if literal > 0:
             return self.value[literal]
         return ~(self.guess(-literal) if -literal in self.guessed else self.value[-literal])
 
     def body(self, rule: Rule) -> BDDFunction:
         if rule.weights is None:
-            return _fold(BDDFunction.__and__, map(self.literal, rule.body), self.true)
+            return self.all_of(map(self.literal, rule.body))
         terms = sorted(zip(map(self.literal, rule.body), rule.weights, strict=True), key=lambda term: _top(term[0]))
         # Forwards, the weights that may still be missing at each literal; backwards, when each of them is reached.
         missing, left = [{rule.bound}], sum(rule.weights)
         for _, weight in terms:
             missing.append({need - gain for need in missing[-1] if 0 < need <= left for gain in (0, weight)})
             left -= weight
+            self.spend(len(missing[-1]))
         reached = {need: self.true if need <= 0 else self.false for need in missing.pop()}
         for holds, weight in reversed(terms):
-            later = reached
-            reached = {
-                need: self.true
-                if need <= 0
-                else holds.ite(later.get(need - weight, self.false), later.get(need, self.false))
-                for need in missing.pop()
-            }
+            later, reached = reached, {}
+            for need in missing.pop():
+                with_, without = later.get(need - weight, self.false), later.get(need, self.false)
+                self.spend_on_join(holds, with_)
+                reached[need] = self.true if need <= 0 else holds.ite(with_, without)
         return reached[rule.bound]
 
     def support(self, atom: int, rule: Rule) -> BDDFunction:
         needs = [self.guess(atom)] if rule.choice else [~self.guess(other) for other in rule.head if other != atom]
-        return _fold(BDDFunction.__and__, [self.body(rule), *needs], self.true)
+        return self.all_of([self.body(rule), *needs])
 
     def define(self, atoms: list[int]) -> None:
         """Give values to atoms that depend only on each other and on those that have values already."""
@@ -107,7 +142,7 @@ class _Compiler:
         while growing:
             growing = False
             for atom in atoms:
-                value = _fold(BDDFunction.__or__, (self.support(atom, rule) for rule in self.rules[atom]), self.false)
+                value = self.any_of(self.support(atom, rule) for rule in self.rules[atom])
                 growing |= bool(own) and value != self.value[atom]
                 self.value[atom] = value
         for atom in sorted(inside & self.guessed):
@@ -119,54 +154,46 @@ class _Compiler:
             self.define(atoms)
         self.conditions += (~self.body(rule) for rule in self.program.rules if not rule.head)
         hidden = (self.guess(atom) for atom in self.guessed if atom > self.program.size)
-        return _fold(BDDFunction.__and__, self.conditions, self.true).exists(
-            _fold(BDDFunction.__and__, hidden, self.true)
-        )
+        root = self.all_of(self.conditions).exists(self.all_of(hidden))
+        self.spend()
+        if not self.effort.collections and self.manager.num_inner_nodes() > _UNCOLLECTED * self.effort.nodes:
+            raise TooSlow  # so that it never matters whether a collection had begun
+        return root
+
+    def layers(self) -> list[Layer]:
+        layers, row, room = [], [self.answers()], self.effort.nodes
+        for atom, level in self.level.items():
+            if atom > self.program.size:
+                continue
+            self.spend(len(row))
+            if (room := room - len(row)) < 0:
+                raise TooSlow
+            following: dict[BDDFunction, int] = {}
+            nodes = []
+            for node in row:
+                high, low = (node.cofactors() if node.node_level() == level else None) or (node, node)
+                without, with_ = (
+                    following.setdefault(end, len(following)) if end.satisfiable() else -1 for end in (low, high)
+                )
+                nodes.append((without, with_))
+            layers.append(Layer(atom, nodes))
+            row = list(following)
+        return layers
 
 
 def _top(function: BDDFunction) -> int:
     return function.node_level() or 0
 
 
-def _fold(
-    join: Callable[[BDDFunction, BDDFunction], BDDFunction], functions: Iterable[BDDFunction], empty: BDDFunction
-) -> BDDFunction:
-    """Join neighbours in the variable order pairwise, which keeps the results small for as long as possible."""
-    row = sorted(functions, key=_top) or [empty]
-    while len(row) > 1:
-        row = [join(*row[start : start + 2]) if start + 1 < len(row) else row[start] for start in range(0, len(row), 2)]
-    return row[0]
-
-
-def _layers(root: BDDFunction, levels: dict[int, int]) -> list[Layer] | None:
-    layers, row, room = [], [root], MAX_NODES
-    for atom, level in levels.items():
-        following: dict[BDDFunction, int] = {}
-        nodes = []
-        for node in row:
-            high, low = (node.cofactors() if node.node_level() == level else None) or (node, node)
-            without, with_ = (
-                following.setdefault(end, len(following)) if end.satisfiable() else -1 for end in (low, high)
-            )
-            nodes.append((without, with_))
-        layers.append(Layer(atom, nodes))
-        row, room = list(following), room - len(nodes)
-        if room < 0:
-            return None
-    return layers
-
-
-def compile_layers(program: GroundProgram) -> list[Layer] | None:
-    """A layer for each instance atom, of which there must be some; None if the program defeats the diagram.
+def compile_layers(program: GroundProgram, effort: Effort) -> list[Layer] | None:
+    """A layer for each instance atom, of which there must be some; None if `effort` is not enough for the diagram.
 
     Each path from node 0 of the first layer to node 0 after the last is one answer.
     """
-    order = _order(program)
     if _has_head_cycle(program):
         return None
-    compiler = _Compiler(program, order)
+    compiler = _Compiler(program, _order(program), effort)
     try:
-        root = interruptibly(compiler.answers, compiler.stopped.set)
-    except DDMemoryError:
+        return interruptibly(compiler.layers, compiler.stopped.set)
+    except (DDMemoryError, TooSlow):
         return None
-    return _layers(root, {atom: level for level, atom in enumerate(order) if atom <= program.size})

@@ -12,10 +12,11 @@ from clingo import ast
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library, Rules
 from scipm_asp.space.facts import PlainTerms, read_item, shown, unnest, write_facts
-from scipm_asp.space.limits import MAX_RULES, check_bindings, check_casts, own_asp, too_large
+from scipm_asp.space.limits import MAX_RULES, MAX_SUM, check_bindings, check_casts, own_asp, too_large
 from scipm_asp.space.program import GroundProgram, Rule, renumber, without_unread
 from scipm_asp.space.sources import Sources
 from scipm_asp.space.statements import BROKEN, Breakable, Signature, defined_by, matters, relax, vet_heads, vet_names
+from scipm_asp.space.wording import some
 from scipm_asp.structure import Instance
 
 Groups = list[list[frozenset[Instance]]]
@@ -49,6 +50,14 @@ class _Full(Exception):
     """The ground program has passed its limit."""
 
 
+def _supported(rule: Rule) -> set[int]:
+    """The atoms that clingo takes a rule to define, so that they are no longer external."""
+    body = set(rule.body) if rule.weights is None else set()
+    if any(-literal in body for literal in body) or not (rule.choice or body.isdisjoint(rule.head)):
+        return set()
+    return {atom for atom in rule.head if atom not in body and -atom not in body}
+
+
 class _Recorder(clingo.Observer):
     """Keeps the ground rules. As clingo calls it all the time, Python also gets to see Ctrl-C."""
 
@@ -72,7 +81,10 @@ class _Recorder(clingo.Observer):
 
     def weight_rule(self, choice: bool, head: Sequence[int], lower_bound: int, body: Sequence[tuple[int, int]]) -> None:
         self._spend(body)
-        literals, weights = tuple(literal for literal, _ in body), tuple(weight for _, weight in body)
+        literals = tuple(literal for literal, _ in body)
+        weights = tuple(min(weight, max(lower_bound, 1)) for _, weight in body)  # any more would change nothing
+        if sum(weights) > MAX_SUM:
+            raise OverflowError
         self.rules.append(Rule(tuple(head), literals, choice, weights, lower_bound))
 
     def external(self, atom: int, value: clingo.TruthValue) -> None:
@@ -82,7 +94,7 @@ class _Recorder(clingo.Observer):
     def needed(self, keep: set[int]) -> list[Rule]:
         """The rules that bear on the atoms in `keep`, or on whether there is an answer."""
         rules = [rule for rule in self.rules if rule.head or not rule.choice]
-        derived = self.facts.union(*(rule.head for rule in rules))
+        derived = self.facts.union(*map(_supported, rules)) if self.externals else set()
         for atom, value in self.externals.items():
             if atom not in derived and value in (clingo.TruthValue.True_, clingo.TruthValue.Free):
                 rules.append(Rule((atom,), (), value == clingo.TruthValue.Free))
@@ -122,6 +134,14 @@ def _complaint(message: str, parsed: _Parsed) -> InputError:
     return unknown("predicate", atom[1], {name for name, _ in known}, error.where)
 
 
+def _sum_too_large(parsed: _Parsed, library: Library) -> InputError:
+    """Clingo does not say which rule it was grounding, so all that might be to blame are named."""
+    places = [where for statement, where in parsed.written if "#sum" in str(statement)]
+    others = f" The fault may instead be at {some(places[1:], ', ')}." if places[1:] else ""
+    cause = f"the weights of a #sum add up to more than clingo's limit of {MAX_SUM:,}"
+    return InputError(cause, places[0] if places else own_asp(library), f"Use smaller weights.{others}")
+
+
 class _Grounder:
     """One grounding, and its atoms as plain values. Any message from clingo is an error: it means a rule was lost."""
 
@@ -146,6 +166,8 @@ class _Grounder:
             self.control.ground([("base", [])])
         except (_Full, MemoryError):
             raise too_large(library, f"{MAX_RULES:,} rules") from None
+        except OverflowError:
+            raise _sum_too_large(self.parsed, library) from None
         except RuntimeError as error:
             messages.append(str(error))
         if messages:

@@ -1,8 +1,9 @@
-"""How large a grounding may be, and the refusals past that."""
+"""How large a grounding and a count may be, and the refusals past that."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.library.types import Library
@@ -12,6 +13,27 @@ MAX_BINDINGS = 100_000
 MAX_RULES = 1_500_000
 MAX_SECONDS = 10
 MAX_BYTES = 2**30
+MAX_SUM = 2**31 - 1  # clingo adds weights as 32-bit integers
+
+
+class Effort(NamedTuple):
+    """How much work a count may take. It is not measured in seconds, so the outcome is the same on every machine."""
+
+    nodes: int  # that a decision diagram holds at once
+    collections: int  # of garbage, each of which lets a decision diagram fill its memory again
+    steps: int  # operations on a decision diagram, and its nodes that are read
+    pairs: int | None  # of nodes from two diagrams that are joined: one join may visit them all, and cannot be stopped
+    answers: int | None  # that clingo enumerates in one part, and the dead ends that it meets
+    additions: int | None  # of counts, for each size of structure
+
+
+# Each limit of QUICK is at most a few seconds of work. Where PATIENT's diagram fails, it enumerates without end.
+QUICK = Effort(nodes=10**6, collections=0, steps=10**6, pairs=3 * 10**9, answers=10**5, additions=10**7)
+PATIENT = Effort(nodes=3 * 10**6, collections=20, steps=2 * 10**7, pairs=None, answers=None, additions=None)
+
+
+class TooSlow(Exception):
+    """The work has passed a limit of its `Effort`."""
 
 
 def own_asp(library: Library) -> Location | None:

@@ -1,16 +1,20 @@
 """Clingo's solver on a ground program. An answer is a mask whose bit k - 1 is set if atom k is true."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
 import clingo
 
+from scipm_asp.space.limits import TooSlow
 from scipm_asp.space.program import GroundProgram
 from scipm_asp.space.waiting import interruptibly
 
 _BITS = 30
 _LARGEST_BATCH = 1024
+# What clingo says of the costs that spell out an answer, and of preferences where nothing is left to choose.
+_EXPECTED = ("opt-mode=enum: No bound given", "domRec ignored: No domain atoms")
 
 
 def bits(mask: int) -> list[int]:
@@ -30,6 +34,11 @@ def _mask(model: clingo.Model) -> int:
     return mask
 
 
+def _pass_on(_: clingo.MessageCode, message: str) -> None:
+    if not message.startswith(_EXPECTED):
+        logging.getLogger("scipm_asp").warning(f"clingo: {message.strip()}")
+
+
 class Solver:
     """A fresh solver, whose results depend only on the calls made to it.
 
@@ -42,7 +51,7 @@ class Solver:
     ) -> None:
         options = ["--project=project"] if preferred is None else ["--heuristic=Domain", "--enum-mode=domRec"]
         limit = [] if conflicts is None else [f"--solve-limit={conflicts}"]
-        self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=lambda *_: None)
+        self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=_pass_on)
         with self._control.backend() as backend:
             for _ in range(max((atom for rule in program.rules for atom in rule.atoms), default=0) + program.size):
                 backend.add_atom()
@@ -62,13 +71,15 @@ class Solver:
                 backend.add_heuristic(abs(literal), sign, 1 + level * 30_000 // program.size, 1, [])
 
     def answers(self) -> Iterator[int]:
-        """All answers, as they are asked for."""
+        """All answers, as they are asked for. Raises `TooSlow` at the limit on conflicts."""
         with self._control.solve(yield_=True) as handle:
             masks, size = map(_mask, handle), 1
             while True:
                 batch: list[int] = interruptibly(partial(list, islice(masks, size)), self._control.interrupt)
                 yield from batch
                 if len(batch) < size:
+                    if not handle.get().exhausted:
+                        raise TooSlow
                     return
                 size = min(2 * size, _LARGEST_BATCH)
 

@@ -12,9 +12,9 @@ from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Item, Library
 from scipm_asp.resources import ENCODINGS
 from scipm_asp.space import explaining, isolation, listing, moves
-from scipm_asp.space.counting import TooSlow
 from scipm_asp.space.facts import write_facts
 from scipm_asp.space.grounding import Groups, ground, ground_groups
+from scipm_asp.space.limits import TooSlow
 from scipm_asp.space.program import GroundProgram, simplify
 from scipm_asp.space.reasons import Reasoner, Requirement
 from scipm_asp.space.solver import Solver, bits
@@ -23,7 +23,6 @@ from scipm_asp.structure import Instance, Structure
 
 Items = str | Iterable[Item | str]
 
-_QUICK = 100_000
 _MATCHES_PER_GROUNDING = 50_000
 
 
@@ -69,14 +68,14 @@ class Space:
     @cached_property
     def _quick_count(self) -> int | None:
         try:
-            return self._reasoner.counter.count(self._program, _QUICK)
+            return self._reasoner.counter.count(self._program, quick=True)
         except TooSlow:
             return None
 
     @cached_property
     def _quick_sizes(self) -> list[int] | None:
         try:
-            return self._reasoner.counter.by_size(self._program, _QUICK)
+            return self._reasoner.counter.by_size(self._program, quick=True)
         except TooSlow:
             return None
 
