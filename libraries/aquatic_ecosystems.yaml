@@ -1,6 +1,6 @@
 description: >-
   Nutrients, phytoplankton and zooplankton in a well-mixed water body, optionally driven by light and temperature.
-  Time is in days, and all plankton share one unit of biomass.
+  All plankton share one unit of biomass, and temperature is in °C.
 
 entity_types:
   nutrient:
@@ -8,7 +8,7 @@ entity_types:
     variables:
       c: {unit: nutrient, description: Concentration}
     parameters:
-      content: {range: [1e-6, 1000], unit: nutrient/biomass, description: Fix it at 1 if biomass is measured as this nutrient}
+      content: {unit: nutrient/biomass, description: Fix it at 1 if biomass is measured as this nutrient}
       recycled: {range: [0, 1], description: The share of the nutrient in lost biomass that dissolves again}
   phytoplankton:
     description: A primary producer.
@@ -16,14 +16,14 @@ entity_types:
       c: {unit: biomass, description: Concentration}
       supply: {combine: min, default: 1, description: Limitation by the scarcest nutrient (Liebig's law)}
       conditions: {combine: product, default: 1, description: The effect of light and temperature on growth}
-      production: {unit: biomass/day}
-      losses: {unit: biomass/day, description: What dies}
+      production: {unit: biomass/time}
+      losses: {unit: biomass/time, description: What dies}
   zooplankton:
     description: A grazer.
     variables:
       c: {unit: biomass, description: Concentration}
       conditions: {combine: product, default: 1, description: The effect of temperature on grazing}
-      losses: {unit: biomass/day, description: What dies or is eaten but not assimilated}
+      losses: {unit: biomass/time, description: What dies or is eaten but not assimilated}
     parameters:
       efficiency: {range: [0.01, 1], description: The share of its food that is assimilated}
   light:
@@ -40,7 +40,7 @@ processes:
     description: Production at a top rate, scaled by nutrients, light and temperature.
     relates: {P: phytoplankton}
     parameters:
-      rate: {range: [0.01, 10], unit: 1/day}
+      rate: {unit: 1/time}
     equations:
       - P.production = rate * P.supply * P.conditions * P.c
       - d[P.c] = P.production
@@ -53,28 +53,28 @@ processes:
     description: Growth saturates with the nutrient.
     relates: {P: phytoplankton, N: nutrient}
     parameters:
-      half: {range: [1e-5, 1000], unit: nutrient}
+      half: {unit: nutrient}
     equations:
       - P.supply = N.c / (half + N.c)
   sigmoid_limitation:
     description: Growth saturates with the nutrient, and all but stops when it is scarce.
     relates: {P: phytoplankton, N: nutrient}
     parameters:
-      half: {range: [1e-5, 1000], unit: nutrient}
+      half: {unit: nutrient}
     equations:
       - P.supply = N.c^2 / (half^2 + N.c^2)
   light_saturation:
     description: Growth saturates with light.
     relates: {P: phytoplankton, L: light}
     parameters:
-      half: {range: [0.01, 1e4], unit: light}
+      half: {unit: light}
     equations:
       - P.conditions = L.level / (half + L.level)
   light_inhibition:
     description: Growth peaks at the best light and falls in brighter light (Steele).
     relates: {P: phytoplankton, L: light}
     parameters:
-      best: {range: [0.01, 1e4], unit: light}
+      best: {unit: light}
     equations:
       - P.conditions = L.level / best * exp(1 - L.level / best)
   warming:
@@ -89,7 +89,7 @@ processes:
     description: Intake in proportion to food.
     relates: {Z: zooplankton, P: phytoplankton}
     parameters:
-      clearance: {range: [0, 100], unit: 1/(biomass day)}
+      clearance: {unit: 1/(biomass time)}
     equations:
       - eaten = clearance * Z.conditions * Z.c * P.c
       - d[P.c] = -eaten
@@ -99,8 +99,8 @@ processes:
     description: Intake saturates with food (Holling type II).
     relates: {Z: zooplankton, P: phytoplankton}
     parameters:
-      top: {range: [0.01, 10], unit: 1/day}
-      half: {range: [0.001, 1e4], unit: biomass}
+      top: {unit: 1/time}
+      half: {unit: biomass}
     equations:
       - eaten = top * Z.conditions * Z.c * P.c / (half + P.c)
       - d[P.c] = -eaten
@@ -110,8 +110,8 @@ processes:
     description: Intake saturates, and scarce food is mostly overlooked (Holling type III).
     relates: {Z: zooplankton, P: phytoplankton}
     parameters:
-      top: {range: [0.01, 10], unit: 1/day}
-      half: {range: [0.001, 1e4], unit: biomass}
+      top: {unit: 1/time}
+      half: {unit: biomass}
     equations:
       - eaten = top * Z.conditions * Z.c * P.c^2 / (half^2 + P.c^2)
       - d[P.c] = -eaten
@@ -122,7 +122,7 @@ processes:
     description: Death, respiration and sinking at a constant rate.
     relates: {X: [phytoplankton, zooplankton]}
     parameters:
-      rate: {range: [0, 2], unit: 1/day}
+      rate: {unit: 1/time}
     equations:
       - d[X.c] = -rate * X.c
       - X.losses = rate * X.c
@@ -130,7 +130,7 @@ processes:
     description: Losses that rise with crowding, as from aggregation, viruses or unmodelled predators.
     relates: {X: [phytoplankton, zooplankton]}
     parameters:
-      rate: {range: [0, 100], unit: 1/(biomass day)}
+      rate: {unit: 1/(biomass time)}
     equations:
       - d[X.c] = -rate * X.c^2
       - X.losses = rate * X.c^2
@@ -143,8 +143,8 @@ processes:
     description: Exchange with deep or inflowing water.
     relates: {N: nutrient}
     parameters:
-      rate: {range: [0, 2], unit: 1/day}
-      deep: {range: [0, 1e4], unit: nutrient}
+      rate: {unit: 1/time}
+      deep: {unit: nutrient}
     equations:
       - d[N.c] = rate * (deep - N.c)
 

@@ -1,5 +1,5 @@
 description: >-
-  Reactions among measured species in a closed, well-stirred vessel at constant temperature, in molar concentrations.
+  Reactions among measured species in a closed, well-stirred vessel at constant temperature, all in one molar unit.
   The space grows fast with the number of species, so set max_processes and forbid what chemistry rules out.
 
 entity_types:
@@ -13,7 +13,7 @@ processes:
     description: A -> B, first order. A reversible step is two instances.
     relates: {A: species, B: species}
     parameters:
-      k: {range: [0, 1e3], unit: 1/time}
+      k: {unit: 1/time}
     equations:
       - d[A.c] = -k * A.c
       - d[B.c] = k * A.c
@@ -21,7 +21,7 @@ processes:
     description: 2 A -> B, second order.
     relates: {A: species, B: species}
     parameters:
-      k: {range: [0, 1e4], unit: 1/(concentration time)}
+      k: {unit: 1/(A.c time)}
     equations:
       - rate = k * A.c^2
       - d[A.c] = -2 * rate
@@ -30,7 +30,7 @@ processes:
     description: A + B -> 2 B.
     relates: {A: species, B: species}
     parameters:
-      k: {range: [0, 1e4], unit: 1/(concentration time)}
+      k: {unit: 1/(concentration time)}
     equations:
       - rate = k * A.c * B.c
       - d[A.c] = -rate
@@ -39,8 +39,8 @@ processes:
     description: A -> B, through an enzyme or a surface that saturates.
     relates: {A: species, B: species}
     parameters:
-      vmax: {range: [0, 1e4], unit: concentration/time}
-      km: {range: [1e-6, 1e4], unit: concentration}
+      vmax: {unit: A.c/time}
+      km: {unit: A.c}
     equations:
       - rate = vmax * A.c / (km + A.c)
       - d[A.c] = -rate
@@ -50,7 +50,7 @@ processes:
     relates: {A: species, B: species, C: species}
     symmetric: [A, B]
     parameters:
-      k: {range: [0, 1e4], unit: 1/(concentration time)}
+      k: {unit: 1/(concentration time)}
     equations:
       - rate = k * A.c * B.c
       - d[A.c] = -rate
@@ -61,7 +61,7 @@ processes:
     relates: {C: species, A: species, B: species}
     symmetric: [A, B]
     parameters:
-      k: {range: [0, 1e3], unit: 1/time}
+      k: {unit: 1/time}
     equations:
       - rate = k * C.c
       - d[C.c] = -rate
@@ -71,7 +71,7 @@ processes:
     description: A -> products that are not measured, first order.
     relates: {A: species}
     parameters:
-      k: {range: [0, 1e3], unit: 1/time}
+      k: {unit: 1/time}
     equations:
       - d[A.c] = -k * A.c
 

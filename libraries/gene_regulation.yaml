@@ -18,22 +18,22 @@ processes:
     description: Regulated synthesis, and first-order decay or dilution.
     relates: {G: gene}
     parameters:
-      synthesis: {range: [0, 1e5], unit: level/time}
-      decay: {range: [0, 20], unit: 1/time}
+      synthesis: {unit: level/time}
+      decay: {unit: 1/time}
     equations:
       - d[G.level] = synthesis * G.regulation - decay * G.level
   leak:
     description: Synthesis that no regulator can switch off.
     relates: {G: gene}
     parameters:
-      rate: {range: [0, 1e4], unit: level/time}
+      rate: {unit: level/time}
     equations:
       - d[G.level] = rate
   activates:
     description: The first switches the second on.
     relates: {R: [gene, signal], G: gene}
     parameters: &hill
-      half: {range: [0.001, 1e5], unit: level, description: The regulator's level at half effect}
+      half: {unit: R.level, description: The regulator's level at half effect}
       hill: {range: [1, 6], description: How steep the switch is}
     equations:
       - bound = (R.level / half)^hill
@@ -47,14 +47,16 @@ processes:
   activates_itself:
     description: Positive feedback of a gene on its own synthesis.
     relates: {G: gene}
-    parameters: *hill
+    parameters: &own_hill
+      <<: *hill
+      half: {unit: level, description: The gene's level at half effect}
     equations:
       - bound = (G.level / half)^hill
       - G.regulation = bound / (1 + bound)
   represses_itself:
     description: Negative feedback of a gene on its own synthesis.
     relates: {G: gene}
-    parameters: *hill
+    parameters: *own_hill
     equations:
       - G.regulation = 1 / (1 + (G.level / half)^hill)
 

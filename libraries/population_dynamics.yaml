@@ -12,30 +12,30 @@ entity_types:
     variables:
       c: {unit: predators, description: Abundance or density}
     parameters:
-      efficiency: {range: [0, 10], unit: predators/prey, description: At most 1 if both are in the same unit of mass}
+      efficiency: {unit: predators/prey, description: At most 1 if both are in the same unit of mass}
 
 processes:
   exponential_growth:
     description: Growth at a constant rate per head.
     relates: {P: prey}
     parameters:
-      r: {range: [0, 10], unit: 1/time}
+      r: {unit: 1/time}
     equations:
       - d[P.c] = r * P.c
   logistic_growth:
     description: Growth per head falls linearly to zero at the carrying capacity.
     relates: {P: prey}
     parameters:
-      r: {range: [0, 10], unit: 1/time}
-      capacity: {range: [0.01, 1e8], unit: prey}
+      r: {unit: 1/time}
+      capacity: {unit: prey}
     equations:
       - d[P.c] = r * P.c * (1 - P.c / capacity)
   theta_logistic_growth:
     description: Logistic growth whose crowding sets in early (theta below 1) or late (above 1).
     relates: {P: prey}
     parameters:
-      r: {range: [0, 10], unit: 1/time}
-      capacity: {range: [0.01, 1e8], unit: prey}
+      r: {unit: 1/time}
+      capacity: {unit: prey}
       theta: [0.1, 10]
     equations:
       - d[P.c] = r * P.c * (1 - (P.c / capacity)^theta)
@@ -43,16 +43,16 @@ processes:
     description: Logistic growth that is also slow when the population is sparse (a weak Allee effect).
     relates: {P: prey}
     parameters:
-      r: {range: [0, 10], unit: 1/time}
-      capacity: {range: [0.01, 1e8], unit: prey}
-      sparse: {range: [0.001, 1e7], unit: prey, description: The abundance at which growth is halved}
+      r: {unit: 1/time}
+      capacity: {unit: prey}
+      sparse: {unit: prey, description: The abundance at which growth is halved}
     equations:
       - d[P.c] = r * P.c * (1 - P.c / capacity) * P.c / (sparse + P.c)
   competition:
     description: The first population holds back the second.
     relates: {A: prey, B: prey}
     parameters:
-      strength: {range: [0, 10], unit: 1/(prey time)}
+      strength: {unit: 1/(A.c time)}
     equations:
       - d[B.c] = -strength * A.c * B.c
 
@@ -60,14 +60,14 @@ processes:
     description: Death at a constant rate per head.
     relates: {G: predator}
     parameters:
-      rate: {range: [0, 10], unit: 1/time}
+      rate: {unit: 1/time}
     equations:
       - d[G.c] = -rate * G.c
   quadratic_loss:
     description: Death per head rises in proportion to abundance.
     relates: {G: predator}
     parameters:
-      rate: {range: [0, 10], unit: 1/(predators time)}
+      rate: {unit: 1/(predators time)}
     equations:
       - d[G.c] = -rate * G.c^2
 
@@ -75,7 +75,7 @@ processes:
     description: Intake in proportion to prey (Holling type I, with no ceiling).
     relates: {G: predator, P: prey}
     parameters:
-      attack: {range: [0, 10], unit: 1/(predators time)}
+      attack: {unit: 1/(predators time)}
     equations:
       - eaten = attack * G.c * P.c
       - d[P.c] = -eaten
@@ -84,8 +84,8 @@ processes:
     description: Intake saturates with prey (Holling type II).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 100], unit: prey/(predators time)}
-      half: {range: [0.001, 1e7], unit: prey}
+      top: {unit: prey/(predators time)}
+      half: {unit: prey}
     equations:
       - eaten = top * G.c * P.c / (half + P.c)
       - d[P.c] = -eaten
@@ -94,8 +94,8 @@ processes:
     description: Intake saturates, and scarce prey are mostly overlooked (Holling type III).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 100], unit: prey/(predators time)}
-      half: {range: [0.001, 1e7], unit: prey}
+      top: {unit: prey/(predators time)}
+      half: {unit: prey}
     equations:
       - eaten = top * G.c * P.c^2 / (half^2 + P.c^2)
       - d[P.c] = -eaten
@@ -104,8 +104,8 @@ processes:
     description: Intake approaches its ceiling exponentially.
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 100], unit: prey/(predators time)}
-      scale: {range: [0.001, 1e7], unit: prey}
+      top: {unit: prey/(predators time)}
+      scale: {unit: prey}
     equations:
       - eaten = top * G.c * (1 - exp(-P.c / scale))
       - d[P.c] = -eaten
@@ -114,8 +114,8 @@ processes:
     description: Intake saturates with prey per predator (Arditi-Ginzburg).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 100], unit: prey/(predators time)}
-      half: {range: [0.001, 1e4], unit: prey/predators}
+      top: {unit: prey/(predators time)}
+      half: {unit: prey/predators}
     equations:
       - eaten = top * G.c * P.c / (half * G.c + P.c)
       - d[P.c] = -eaten
@@ -124,9 +124,9 @@ processes:
     description: Intake saturates with prey, and predators get in each other's way (Beddington-DeAngelis).
     relates: {G: predator, P: prey}
     parameters:
-      top: {range: [0, 100], unit: prey/(predators time)}
-      half: {range: [0.001, 1e7], unit: prey}
-      interference: {range: [0, 1000], unit: prey/predators}
+      top: {unit: prey/(predators time)}
+      half: {unit: prey}
+      interference: {unit: prey/predators}
     equations:
       - eaten = top * G.c * P.c / (half + P.c + interference * G.c)
       - d[P.c] = -eaten

@@ -54,8 +54,10 @@ def check(library: Library | Source | str | Path, data: Any = None, **options: "
     summary, slips = _library_summary(space), list(_unused(space))
     if data is not None:
         from scipm_asp.data import load_data
+        from scipm_asp.ranges import DataScales
 
         dataset = load_data(library, data, **options)
+        DataScales(library, dataset).check()
         summary |= _data_summary(library, dataset)
         mend = "To fit it, name it as a variable's 'observed'."
         slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)

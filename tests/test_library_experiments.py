@@ -67,6 +67,7 @@ def read(**parts):
         ("{column: mg/kg}", "mg/kg", False),
         ("{column: steady}", "steady", False),
         ("{column: F}", "F", False),
+        ("[0, auto]", InitialRange(0, math.inf), False),
         ("steady", None, True),
         ("{steady: true, from: 2}", 2.0, True),
         ("{steady: true, from: [0, 2]}", InitialRange(0, 2), True),
@@ -128,7 +129,7 @@ def test_an_override_keeps_what_still_applies():
 
     prior = Prior("lognormal", (20, 0.5))
     assert volume("[1, 50]") == Parameter(1, 50, guess=20, prior=prior, by="sex")
-    assert volume("[30, 50]") == Parameter(30, 50, prior=prior, by="sex")
+    assert volume("[30, 50]") == Parameter(30, 50, guess=20, prior=prior, by="sex")
     assert volume("7") == Parameter(7, 7)
     assert volume("{by: null, id: V, prior: {family: gamma, scale: 3, shape: 2}}") == Parameter(
         1, 99, guess=20, prior=Prior("gamma", (2, 3)), id="V"
@@ -172,7 +173,6 @@ def test_derived_quantities_and_traits():
         ("GUT", "initial: 2 * dog.volum", 14, "Did you mean 'volume'?"),
         ("GUT", "initial: amount / ln(volume)", 14, "The natural logarithm"),
         ("GUT", "initial: {range: [0, 1], from: 2}", 14, "'from' goes with 'steady'"),
-        ("GUT", "initial: [0, auto]", 14, "a finite number"),
         ("GUT", "input: u, dose: AMT", 14, "both 'input' and 'dose'"),
         ("CONC", "dose: AMT", 10, "its 'dose' at my.yaml:14"),
         ("CONC", "noise: {family: poisson, sd: 1}", 14, "no 'sd'"),
@@ -182,7 +182,9 @@ def test_derived_quantities_and_traits():
         ("KE", "range: [0, auto]", 9, "needs a 'unit'"),
         ("KE", "guess: 1", 9, "either 'range' or 'value'"),
         ("KE", "value: 1, by: sex", 9, "cannot have 'by'"),
-        ("KE", "range: [0, 1], guess: 2", 9, "outside the range"),
+        ("KE", "unit: 1/(time", 9, "cannot read the unit"),
+        ("KE", "unit: B.blod/time", 9, "Did you mean 'blood'?"),
+        ("KE", "unit: mg^n", 9, "cannot use 'n' as a power"),
         ("KE", "range: [0, 1], prior: normal(1)", 9, "Write normal(mean, sd)"),
         ("KE", "range: [0, 1], prior: normal(1, -1)", 9, "sd of the prior normal must be above 0"),
         ("KE", "range: [0, 1], prior: log-uniform", 9, "values above 0"),

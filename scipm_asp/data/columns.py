@@ -67,7 +67,7 @@ class ExpectedColumns:
     """The columns that a library and the options ask for."""
 
     def __init__(self, library: Library, time: str | None = None, by: Sequence[str] = ()) -> None:
-        self.time, self.by = time, tuple(dict.fromkeys(by))
+        self.library, self.time, self.by = library, time, tuple(dict.fromkeys(by))
         self.variables = dict(sorted(library.variables.items()))
         self.states = {name: v for name, v in self.variables.items() if v.kind == "state"}
         self.observed: dict[str, Use] = {}
@@ -101,6 +101,7 @@ class ExpectedColumns:
         }
         for name, entity in library.entities.items():
             states = [f"{name}.{variable}" for variable, v in entity.variables.items() if v.kind == "state"]
+            states = states or [f"{name}.{variable}" for variable, v in entity.variables.items() if v.accumulate]
             if len(states) == 1 and states[0] in self.implied:
                 self.implied[states[0]].append(name)
         self.names = {use.column for use in self.uses} | {*self.by, *filter(None, [time])}

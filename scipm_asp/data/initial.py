@@ -8,10 +8,11 @@ import numpy as np
 from scipm_asp.data.columns import ExpectedColumns, in_users_file
 from scipm_asp.data.conditions import starting_value
 from scipm_asp.data.rows import ExperimentRows, Mask
-from scipm_asp.data.types import Experiment, Floats
+from scipm_asp.data.sizes import DataSizes
+from scipm_asp.data.types import Dataset, Experiment, Floats
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr
-from scipm_asp.library.types import InitialRange, Variable
+from scipm_asp.library.types import InitialRange, Library, Variable
 
 # How far a range taken from the data reaches, as a multiple of the largest value.
 _REACH_MEASURED, _REACH_UNMEASURED = 3.0, 10.0
@@ -72,15 +73,15 @@ def mean_at_start(experiment: Experiment, name: str) -> float | None:
     return math.fsum(experiment.observed[name][found]) / int(found.sum()) if found.any() else None
 
 
-def fitted_initial(experiments: Sequence[Experiment], states: dict[str, Variable]) -> dict[str, InitialRange]:
+def fitted_initial(dataset: Dataset, library: Library, states: dict[str, Variable]) -> dict[str, InitialRange]:
     """The range of every initial value that some experiment does not know, and that no formula or rest gives."""
-    ranges = {}
+    ranges, experiments = {}, dataset.experiments
     for name, state in states.items():
         lacking = [experiment for experiment in experiments if name not in experiment.initial]
         if not lacking or isinstance(state.initial, Expr) or (state.steady and state.initial is None):
             continue
         if isinstance(state.initial, InitialRange):
-            ranges[name] = state.initial
+            ranges[name] = _closed(state.initial, name, dataset, library)
             if state.initial.shared:
                 check_same_start(lacking, name)
         elif name in experiments[0].observed:
@@ -90,6 +91,18 @@ def fitted_initial(experiments: Sequence[Experiment], states: dict[str, Variable
             where = state.where if in_users_file(state.where) else Location(lacking[0].file)
             raise InputError(f"the state {name} is not observed and has no initial value", where, mend)
     return ranges
+
+
+def _closed(stated: InitialRange, name: str, dataset: Dataset, library: Library) -> InitialRange:
+    """The stated range, with an end from the data in place of each `auto`."""
+    if math.isfinite(stated.high - stated.low):
+        return stated
+    if name in dataset.columns:
+        reach = _range_from_data(dataset.experiments, name).high
+    else:
+        reach = DataSizes(library, dataset).initial_reach(name)
+    reach = max(reach, *(_REACH_UNMEASURED * abs(end) if math.isfinite(end) else 0 for end in stated[:2]))
+    return stated._replace(low=max(stated.low, -reach), high=min(stated.high, reach))
 
 
 def check_same_start(experiments: Sequence[Experiment], name: str) -> None:

@@ -80,7 +80,7 @@ def _to_fit(dataset: Dataset, expected: ExpectedColumns, mend: str) -> Dataset:
                 )
             del columns[name]
     dataset = _observing(dataset, columns)
-    return replace(dataset, fitted_initial=fitted_initial(dataset.experiments, expected.states))
+    return replace(dataset, fitted_initial=fitted_initial(dataset, expected.library, expected.states))
 
 
 def _observing(dataset: Dataset, columns: dict[str, str]) -> Dataset:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from scipm_asp.expressions.algebra import ZERO, signed_sum
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
 from scipm_asp.library.types import Library, Parameter, Variable
+from scipm_asp.ranges import DataScales
 from scipm_asp.structure import Instance, Structure
 
 _MERGES = {"sum": ("add", 0.0), "product": ("mul", 1.0), "min": ("min", math.inf), "max": ("max", -math.inf)}
@@ -75,10 +76,13 @@ class System:
 
 
 class Assembler:
-    """Puts structures' systems together, binding each instance's equations once."""
+    """Puts structures' systems together, binding each instance's equations once.
 
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    With `scales`, the systems' parameters have the ranges and units that follow from the data.
+    """
+
+    def __init__(self, library: Library, scales: DataScales | None = None) -> None:
+        self._library, self._scales = library, scales
         self._variables = library.variables
         self._parameters = {
             f"{name}.{key}": parameter
@@ -97,6 +101,8 @@ class Assembler:
         wanted = [*(name for own in rates.values() for term in own for name in reads(term.otherwise(0))), *keep]
         formulas, leaves = self._define(wanted, terms)
         parameters = {name: self._parameters[name] for name in sorted(leaves) if name in self._parameters}
+        if self._scales:
+            parameters = {name: self._scales.named(name) for name in parameters}
         inputs = [name for name in sorted(leaves) if self._variables.get(name, _LOCAL).kind == "input"]
         return System(rates, formulas, parameters, tuple(inputs))
 

@@ -8,6 +8,7 @@ from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.system import Assembler
 from scipm_asp.dynamics.timeline import lay_out, measurements, typical_sizes
 from scipm_asp.fitting.types import Problem
+from scipm_asp.ranges import DataScales
 from scipm_asp.scoring import NOISE_FLOOR, held_out_yardstick, yardstick
 
 
@@ -17,7 +18,9 @@ class Bench:
     def __init__(self, problem: Problem) -> None:
         data = problem.data
         self.problem, self.observations = problem, data.observations
-        self.assembler = Assembler(problem.library)
+        self.scales = DataScales(problem.library, data)
+        self.scales.check()
+        self.assembler = Assembler(problem.library, self.scales)
         self.yardstick = yardstick(problem.loss, data)
         self.held_out_yardstick = held_out_yardstick(self.yardstick, data, problem.held_out or data)
         self.timeline = timeline = lay_out(data.experiments)

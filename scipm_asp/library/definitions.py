@@ -7,7 +7,7 @@ from scipm_asp.errors import InputError, unknown
 from scipm_asp.library.equations import locals_first, with_names_checked
 from scipm_asp.library.files import Definition
 from scipm_asp.library.formulas import Scope, bound_to
-from scipm_asp.library.parameters import build_parameter
+from scipm_asp.library.parameters import build_parameter, check_units
 from scipm_asp.library.shapes import Entries
 from scipm_asp.library.symmetry import check_symmetric
 from scipm_asp.library.types import Entity, EntityType, Event, Parameter, Process, Variable
@@ -62,6 +62,7 @@ def build_entity(name: str, entry: Definition, types: Mapping[str, EntityType], 
         if key not in parameters:
             raise unknown("parameter", key, parameters, own.at[key])
         parameters[key] = build_parameter(given, own.at[key], parameters[key])
+    check_units(parameters, {})
     return Entity(
         fields["type"],
         {key: bound_to(name, _empty_before_doses(variable)) for key, variable in variables.items()},
@@ -97,6 +98,8 @@ def build_process(name: str, entry: Definition, types: Mapping[str, EntityType])
         entry.where,
         tuple(map(_event, fields.get("events") or ())),
     )
+    common = {role: set.intersection(*(set(types[kind].variables) for kind in kinds)) for role, kinds in roles.items()}
+    check_units(process.parameters, common)
     process = with_names_checked(process, types, fields.at.get("when"))
     process = replace(process, equations=locals_first(process.equations))
     if symmetric:

@@ -15,6 +15,7 @@ from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr, names
 from scipm_asp.library.equations import expressions_of, is_local, loop_error
 from scipm_asp.library.formulas import check_formulas
+from scipm_asp.library.instances import all_seated
 from scipm_asp.library.types import Entity, Equation, Library, Process, Variable
 
 Uses = dict[tuple[str, str], Location | None]  # an entity type and a variable, to the first place that uses it
@@ -39,24 +40,8 @@ class _Fillers:
                 role: [(name, k) for name in allowed for k in range(min(self.counts[name], len(options)))]
                 for role, allowed in options.items()
             }
-            self.known[fixed] = _all_seated(seats) if self.process.distinct else all(seats.values())
+            self.known[fixed] = all_seated(seats) if self.process.distinct else all(seats.values())
         return self.known[fixed]
-
-
-def _all_seated(seats: Mapping[str, list[tuple[str, int]]]) -> bool:
-    """Whether every role can have a seat of its own, by augmenting paths."""
-    holder: dict[tuple[str, int], str] = {}
-
-    def place(role: str, tried: set[tuple[str, int]]) -> bool:
-        for seat in seats[role]:
-            if seat not in tried:
-                tried.add(seat)
-                if seat not in holder or place(holder[seat], tried):
-                    holder[seat] = role
-                    return True
-        return False
-
-    return all(place(role, set()) for role in seats)
 
 
 def processes_with_instances(library: Library) -> dict[str, Process]:

@@ -16,7 +16,7 @@ from scipm_asp.library.format import declared_types
 from scipm_asp.library.instances import in_label_order
 from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
 from scipm_asp.library.kinds import with_kinds
-from scipm_asp.library.parameters import build_parameter
+from scipm_asp.library.parameters import build_parameter, check_units
 from scipm_asp.library.shapes import Entries, check_name, one_field
 from scipm_asp.library.types import Constraint, Library, Parameter, Rules
 from scipm_asp.library.variables import as_column
@@ -176,6 +176,9 @@ class _References:
                 instances[owner, name] = value
             elif value and isinstance(owner, str):
                 entities[owner] = replace(entities[owner], parameters={**entities[owner].parameters, name: value})
+        for owner in {owner: None for owner, _ in known}:
+            declared = self._owner(owner, Location(""))[1]
+            check_units({name: known.get((owner, name)) or parameter for name, parameter in declared.items()}, {})
         return replace(self.library, entities=entities, parameters=dict(sorted(instances.items())))
 
     def _parameters(self, file: File) -> dict[tuple[Instance | str, str], Parameter | None]:

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.expressions.parse import excerpt
 from scipm_asp.expressions.text import number_text
 from scipm_asp.library.nodes import Node
 from scipm_asp.library.shapes import (
@@ -26,6 +27,7 @@ from scipm_asp.library.shapes import (
     sequence,
 )
 from scipm_asp.library.types import PRIORS, Parameter, Prior
+from scipm_asp.library.units import named_exponents, parse_unit
 
 AUTO = "auto"
 _BLANK = Parameter(0.0, math.inf)
@@ -45,10 +47,6 @@ def _range(ends: list[float | None], where: Location) -> tuple[float, float]:
         cause = "a range must lie between -1e30 and 1e30, and be at least 1e-100 wide"
         raise InputError(cause, where, "Give the values that are plausible, or change the units.")
     return low, high
-
-
-def _range_of(end: Syntax) -> Syntax:
-    return sequence(end, "a range [low, high]", minItems=2, maxItems=2).then(_range).about("Fitted in [low, high].")
 
 
 def _prior(family: str, arguments: list[float | None], where: Location) -> Prior:
@@ -81,7 +79,6 @@ def _prior_fields(fields: Entries, where: Location) -> Prior:
     return _prior(family, [fields.get(key) for key in keys], where)
 
 
-RANGE = _range_of(NUMBER)
 UNIT = LABEL.about("A label. Nothing is converted.")
 
 _END = Syntax(
@@ -90,7 +87,11 @@ _END = Syntax(
     lambda node: None if node.value.strip().lower() == AUTO else read_number(node),
     {"anyOf": [NUMBER.schema, {"const": AUTO}]},
 )
-_OPEN_RANGE = _range_of(_END).about("Fitted in [low, high]. An end that is 'auto' follows from the unit and the data.")
+RANGE = (
+    sequence(_END, "a range [low, high]", minItems=2, maxItems=2)
+    .then(_range)
+    .about("Fitted in [low, high]. An end that is 'auto' follows from the unit and the data.")
+)
 _PRIOR = either(
     TEXT._replace(convert=_prior_text),
     record(
@@ -102,11 +103,11 @@ _PRIOR = either(
 )
 PARAMETER = either(
     NUMBER.as_field("value"),
-    _OPEN_RANGE.as_field("range"),
+    RANGE.as_field("range"),
     record(
         "a parameter",
         {
-            "range": _OPEN_RANGE,
+            "range": RANGE,
             "value": NUMBER.about("Fixed."),
             "unit": LABEL.about("Such as 1/day or P.c/time. Without a range, it gives one from the sizes of the data."),
             "guess": NUMBER.about("One of the starts of each fit."),
@@ -129,8 +130,6 @@ def build_parameter(fields: Entries, where: Location, base: Parameter | None = N
     low, high = ends or ((kept.low, kept.high) if value is None else (value, value))
     if low == high:
         kept = replace(kept, guess=None, prior=None, by=None)
-    elif kept.guess is not None and not low <= kept.guess <= high:
-        kept = replace(kept, guess=None)
     stated = {key: getattr(_BLANK, key) if fields[key] is None else fields[key] for key in _KEYS if key in fields}
     parameter = replace(kept, low=low, high=high, where=where, **stated)
     _check(parameter, fields.at)
@@ -142,21 +141,41 @@ def _check(parameter: Parameter, at: Mapping[str, Location]) -> None:
     for key in _FITTING_KEYS:
         if parameter.fixed and getattr(parameter, key) is not None:
             raise InputError(f"a fixed parameter cannot have '{key}'", at[key], "Give it a 'range', so it is fitted.")
-    if math.isinf(high - low) and not parameter.fixed and not parameter.unit.strip():
-        raise InputError("a range with 'auto' needs a 'unit'", where, "Write {range: [0, auto], unit: 1/time}.")
-    if parameter.guess is not None and not low <= parameter.guess <= high:
-        cause = f"the guess {number_text(parameter.guess)} is outside the range"
-        raise InputError(cause, at["guess"], "Change the guess or the range.")
+    if math.isinf(high - low):
+        if not (parameter.unit.strip() or parameter.guess is not None or parameter.prior):
+            raise InputError("a range with 'auto' needs a 'unit'", where, "Write {range: [0, auto], unit: 1/time}.")
+        if parse_unit(parameter.unit, dict.fromkeys(named_exponents(parameter.unit), 1)) is None:
+            mend = "Write labels with spaces, '/', brackets and powers, as in mg/(l h) or m^2/time. Or give a range."
+            raise InputError(f"cannot read the unit '{excerpt(parameter.unit)}'", at.get("unit", where), mend)
     family = parameter.prior and parameter.prior.family
     if family and family not in _SIGNED_PRIORS and (low if family == "log-uniform" else high) <= 0:
         mend = "Give a range above 0, or another prior."
         raise InputError(f"the prior {family} is for values above 0", at.get("prior", where), mend)
 
 
+def check_units(parameters: Mapping[str, Parameter], members: Mapping[str, Collection[str]]) -> None:
+    """What a unit of `parameters` names must exist, if a range follows from it. `members` are the roles' variables."""
+    for parameter in (parameter for parameter in parameters.values() if math.isinf(parameter.high - parameter.low)):
+        powers = named_exponents(parameter.unit)
+        for name in powers:
+            if name not in parameters or math.isinf(parameters[name].high - parameters[name].low) or len(powers) > 4:
+                cause = f"cannot use '{name}' as a power in the unit '{excerpt(parameter.unit)}'"
+                raise InputError(
+                    cause, parameter.where, "Up to four powers can be parameters beside this one, with ranges."
+                )
+        for label in parse_unit(parameter.unit, dict.fromkeys(powers, 1)) or ():
+            role, dot, member = label.partition(".")
+            if dot and role in members and member not in members[role]:
+                raise unknown(f"variable of {role}", member, members[role], parameter.where)
+
+
+def dump_range(low: float, high: float) -> tuple[float | str, ...]:
+    return tuple(AUTO if math.isinf(end) else end for end in (low, high))
+
+
 def dump_parameter(parameter: Parameter, base: Parameter = _BLANK) -> Any:
     """What a file must say to get `parameter` in place of `base`."""
-    ends = tuple(AUTO if math.isinf(end) else end for end in (parameter.low, parameter.high))
-    short = parameter.low if parameter.fixed else ends
+    short = parameter.low if parameter.fixed else dump_range(parameter.low, parameter.high)
     fields = {}
     for key in _KEYS:
         value, blank = getattr(parameter, key), getattr(_BLANK, key)

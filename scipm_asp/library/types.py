@@ -36,7 +36,8 @@ class Parameter:
     """A value to fit between `low` and `high`, or a fixed one where they are equal.
 
     An infinite end follows from the unit and the data. `by` is a column or `BY_EXPERIMENT`, and gives each group a
-    value of its own. `id` is the name under which results give it, if not its full name.
+    value of its own. `id` is the name under which results give it, if not its full name. Once the ends are finite,
+    `stated_ends` says whether the library gave the low and the high one. The 0 of a range up to `auto` does not count.
     """
 
     low: float
@@ -48,6 +49,7 @@ class Parameter:
     prior: Prior | None = None
     by: str | None = None
     id: str | None = None
+    stated_ends: tuple[bool, bool] = (True, True)
 
     @property
     def fixed(self) -> bool:
@@ -55,7 +57,7 @@ class Parameter:
 
 
 class InitialRange(NamedTuple):
-    """An initial value to fit: for each experiment, or once for all if `shared`."""
+    """An initial value to fit: for each experiment, or once for all if `shared`. Infinite ends follow from the data."""
 
     low: float
     high: float

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr
 from scipm_asp.library.formulas import Scope, Written, dump_formula
-from scipm_asp.library.parameters import RANGE, UNIT
+from scipm_asp.library.parameters import RANGE, UNIT, dump_range
 from scipm_asp.library.shapes import (
     BOOLEAN,
     COLUMN,
@@ -200,7 +200,8 @@ def dump_variable(variable: Variable, members: Collection[str]) -> dict[str, Any
     fields = {key: getattr(variable, key) for key in _PLAIN_KEYS if getattr(variable, key) != getattr(_BLANK, key)}
     initial: Any = variable.initial
     if isinstance(initial, InitialRange):
-        initial = {"range": initial[:2], "shared": True} if initial.shared else initial[:2]
+        ends = dump_range(initial.low, initial.high)
+        initial = {"range": ends, "shared": True} if initial.shared else ends
     elif initial is not None:
         initial = dump_formula(initial, members)
     if variable.steady:
