@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -18,6 +20,7 @@ from systems import decay_data, library_text, process, seen, write_table
 from scipm_asp import InputError, open_run, solve
 from scipm_asp.search import workers
 
+PACKAGE = Path(workers.__file__).parents[1]
 POWERS = {f"power{n}": process(f"d[y] = -q * y^{n / 2}", q=[0, 3]) for n in range(16)}
 OPTIONS = {"loss": "sse", "holdout": 0.2, "seed": 5, "effort": 0.5, "max_fits": 48}  # guided, and none the default
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()]
@@ -120,30 +123,52 @@ def test_a_users_own_pool_and_its_death(solved, inputs, unbroken, tmp_path):
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    """Gives a scheduler's address on loopback, and its process followed by those of two workers."""
+def dask(tmp_path):
+    """Gives a scheduler's address on loopback, its process, and a function that starts a worker.
+
+    The scheduler cannot import scipm_asp. A worker finds it first in the folder `path`.
+    """
     pytest.importorskip("distributed")
     notice, started = tmp_path / "scheduler.json", []
+    (tmp_path / "absent").mkdir()
+    (tmp_path / "absent" / "scipm_asp.py").write_text("raise ModuleNotFoundError(\"No module named 'scipm_asp'\")")
 
-    def dask(role, *options):
+    def start(role, path, *options):
         common = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={notice}"
         arguments = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *options]
-        started.append(subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / path)}
+        started.append(subprocess.Popen(arguments, cwd=tmp_path, env=environment, stderr=subprocess.DEVNULL))
+        return started[-1]
+
+    def worker(path=PACKAGE.parent):
+        return start("worker", path, "--no-nanny", "--nthreads=1", f"--local-directory={tmp_path}")
 
     try:
-        dask("scheduler", "--port=0")
-        for _ in range(2):
-            dask("worker", "--no-nanny", "--nthreads=1", f"--local-directory={tmp_path}")
+        scheduler = start("scheduler", "absent", "--port=0")
         until(lambda: notice.exists() and notice.read_text().endswith("}"))
-        yield json.loads(notice.read_text())["address"], started
+        yield json.loads(notice.read_text())["address"], scheduler, worker
     finally:
         for child in started:
             child.kill()
             child.wait()
 
 
-def test_dask_with_a_worker_killed_and_then_the_scheduler(solved, inputs, unbroken, cluster):
-    address, (scheduler, worker, _) = cluster
+def test_a_dask_worker_with_an_unfit_installation_is_refused(solved, inputs, dask, tmp_path):
+    address, _, start_worker = dask
+    edited, old = (Path(shutil.copytree(PACKAGE, tmp_path / name / "scipm_asp")) for name in ("edited", "old"))
+    (edited / "__main__.py").write_text("")
+    (old / "search" / "remote.py").unlink()
+    for path, message in ("absent", "cannot load"), ("edited", "another version"), ("old", "another version"):
+        worker = start_worker(path)
+        with pytest.raises(InputError, match=message):
+            solved(*inputs, **OPTIONS, jobs=None, scheduler=address, out=tmp_path / "run")
+        worker.kill()
+    assert saved(tmp_path / "run") == 0
+
+
+def test_dask_with_a_worker_killed_and_then_the_scheduler(solved, inputs, unbroken, dask):
+    address, scheduler, start_worker = dask
+    worker, _ = start_worker(), start_worker()
     run = solved(*inputs, **OPTIONS, jobs=None, scheduler=address, on_model=once(worker.kill))
     assert models(run) == unbroken and worker.poll() is not None
     with pytest.raises(InputError, match="same command resumes"):

@@ -20,6 +20,7 @@ from scipm_asp.errors import InputError
 from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.fit import fit
 from scipm_asp.fitting.types import Fit, Problem, Task
+from scipm_asp.search import remote
 
 _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, short enough to lose nothing
 _WORTH_PROCESSES = 2.0  # seconds of work that repay starting workers
@@ -129,7 +130,7 @@ class Workers:
                     self._revive(error)
                     flying = deque((batch, self._submit(batch)) for batch, _ in flying)
                 else:
-                    yield self._timed(*flying.popleft()[1].result())
+                    yield self._timed(*remote.result(flying.popleft()[1]))
         finally:
             for _, future in () if self._own else flying:
                 future.cancel()
@@ -137,7 +138,9 @@ class Workers:
     def _submit(self, batch: list[Task]) -> Future[tuple[list[Fit], float]]:
         assert self._executor
         try:
-            return self._executor.submit(fit_batch, self._problem, batch)
+            if self._own:
+                return self._executor.submit(fit_batch, self._problem, batch)
+            return remote.submit(self._executor, fit_batch, self._problem, batch)
         except BrokenExecutor as error:
             failed: Future[tuple[list[Fit], float]] = Future()
             failed.set_exception(error)
