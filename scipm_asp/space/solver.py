@@ -39,6 +39,17 @@ def _pass_on(_: clingo.MessageCode, message: str) -> None:
         logging.getLogger("scipm_asp").warning(f"clingo: {message.strip()}")
 
 
+def load(program: GroundProgram, backend: clingo.Backend, name: str | None = None) -> None:
+    """Give a ground program to a new solver. With a `name`, further rules can read instance k's atom as `name(k)`."""
+    for atom in range(1, max((atom for rule in program.rules for atom in rule.atoms), default=0) + program.size + 1):
+        backend.add_atom(clingo.Function(name, [clingo.Number(atom)]) if name and atom <= program.size else None)
+    for rule in program.rules:
+        if rule.weights is None:
+            backend.add_rule(rule.head, rule.body, rule.choice)
+        else:
+            backend.add_weight_rule(rule.head, rule.bound, list(zip(rule.body, rule.weights, strict=True)), rule.choice)
+
+
 class Solver:
     """A fresh solver, whose results depend only on the calls made to it.
 
@@ -53,14 +64,7 @@ class Solver:
         limit = [] if conflicts is None else [f"--solve-limit={conflicts}"]
         self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=_pass_on)
         with self._control.backend() as backend:
-            for _ in range(max((atom for rule in program.rules for atom in rule.atoms), default=0) + program.size):
-                backend.add_atom()
-            for rule in program.rules:
-                if rule.weights is None:
-                    backend.add_rule(rule.head, rule.body, rule.choice)
-                else:
-                    body = list(zip(rule.body, rule.weights, strict=True))
-                    backend.add_weight_rule(rule.head, rule.bound, body, rule.choice)
+            load(program, backend)
             backend.add_project(list(range(1, program.size + 1)))
             # Nothing is optimised. The costs spell out the answer, and cost one call where symbols cost one each.
             for start in range(0, program.size, _BITS):

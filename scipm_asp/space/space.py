@@ -1,6 +1,6 @@
 """The valid structures of a library."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -11,7 +11,7 @@ from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Item, Library
 from scipm_asp.resources import ENCODINGS
-from scipm_asp.space import explaining, isolation, listing, moves
+from scipm_asp.space import explaining, isolation, listing, moves, proposals
 from scipm_asp.space.facts import write_facts
 from scipm_asp.space.grounding import Groups, ground, ground_groups
 from scipm_asp.space.limits import TooSlow
@@ -182,6 +182,30 @@ class Space:
     def smallest(self, n: int, seed: int = 0) -> list[Structure]:
         """Up to n varied valid structures, none of which holds a smaller valid one."""
         return [] if self.empty else [self._structure(bits(mask)) for mask in moves.smallest(self._program, n, seed)]
+
+    def propose(
+        self, blocks: Sequence[Mapping[Structure, float]], weights: Mapping[Instance, float], n: int
+    ) -> list[Structure]:
+        """Up to n valid structures with the lowest costs, the cheapest first. See `search/proposals.lp`.
+
+        Args:
+            blocks: For each block, the costs of some subsets of its instances. A structure pays for the cheapest
+                one that it holds. The empty subset must be among them.
+            weights: What each other instance of a structure costs. Those that are left out cost nothing.
+            n: How many structures are wanted.
+        """
+        scored = [{tuple(map(self._atoms.__getitem__, own)): cost for own, cost in block.items()} for block in blocks]
+        own_weights = {self._atoms[instance]: weight for instance, weight in weights.items()}
+        found = proposals.cheapest(self._program, scored, own_weights, n)
+        return [self._structure(atom - 1 for atom in atoms) for atoms in found]
+
+    @cached_property
+    def _extensions(self) -> proposals.Extensions:
+        return proposals.Extensions(self._program)
+
+    def admits(self, instances: Iterable[Instance]) -> bool:
+        """Whether some valid structure has all these instances."""
+        return self._extensions.exist([self._atoms[instance] for instance in instances])
 
     def groups(self, constraints: Sequence[Constraint]) -> list[Groups]:
         """For each constraint, for each binding that counts, for each item that takes part, the matched instances.
