@@ -16,6 +16,7 @@ _DEPENDENT = 1e-8  # a column adds nothing if no more than this share of its squ
 _BEAM = 48  # subsets of each size that are expanded, if they are small enough for `_BEAM_COLUMNS`
 _BEAM_COLUMNS = 12_000
 _SWEEPS = 3
+_KEPT = 80  # subsets that a search gives
 _REACH = 3  # how far above the best subset's size the search looks
 _LARGEST = 60  # candidates in a subset
 
@@ -42,6 +43,27 @@ def orthonormal(gram: Floats) -> Floats:
     return basis
 
 
+def moved_values(values: Floats, gram: Floats, factors: Floats) -> Floats:
+    """The values at which an instance has about the effect of its columns times their factors.
+
+    Args:
+        values: Where the instance was linearised.
+        gram: The products of its columns, which are its effect and the derivatives of that by the values.
+        factors: The factor of each column.
+    """
+    basis = orthonormal(gram[1:, 1:])
+    scaling = basis @ basis.T @ gram[1:, 0]  # the change of the values that would double the effect
+    share = float(gram[0] @ factors / gram[0, 0]) if gram[0, 0] else 1.0
+    reshaping = factors[1:] + (factors[0] - share) * scaling
+    # Most often the effect is a product of powers of the values, so it is scaled by scaling those.
+    powers = np.divide(scaling, values, out=np.zeros_like(values), where=values != 0)
+    rising = powers > 0.5
+    if not share or not rising.any():
+        return values + reshaping + (share - 1) * scaling
+    scaled = np.where(np.abs(powers) > 0.5, np.sign(share) * abs(share) ** np.clip(np.round(powers), -1, 1), 1.0)
+    return (values + reshaping / share) * scaled
+
+
 class Regression:
     """Scores subsets of candidates: a deviance plus their penalties. Candidates of one instance exclude each other.
 
@@ -66,8 +88,8 @@ class Regression:
         np.fill_diagonal(self._gram, 1 + _RIDGE)
         self._penalties = np.array([own.penalty for own in candidates])
         self._one_way = np.array([not own.reversible for own in candidates])
-        numbers = {own.instance: place for place, own in enumerate(candidates)}
-        self._owners = np.array([numbers[own.instance] for own in candidates])
+        self._first = {own.instance: place for place, own in reversed(list(enumerate(candidates)))}
+        self._owners = np.array([self._first[own.instance] for own in candidates])
 
     def _columns(self, members: np.ndarray) -> np.ndarray:
         return (members[..., None] * self._width + np.arange(self._width)).reshape(len(members), -1)
@@ -108,11 +130,17 @@ class Regression:
         places = zip(*np.unravel_index(order, scores.shape), strict=True)
         return (tuple(sorted((*subsets[subset], int(added)))) for subset, added in places)
 
+    def subset(self, instances: Iterable[Instance]) -> Subset:
+        """The first candidate of each of these instances that has one."""
+        return tuple(sorted(self._first[instance] for instance in instances if instance in self._first))
+
     def instances(self, subset: Subset) -> Structure:
         return Structure(self.candidates[place].instance for place in subset)
 
     def search(self, start: Subset, admits: Callable[[Structure], bool]) -> dict[Structure, tuple[float, Subset]]:
-        """Good sets of instances, each with its best score and subset, by a beam search up and down the sizes.
+        """Good sets of instances with their scores and subsets, in order, by a beam search up and down the sizes.
+
+        The best of each size is among them, since a limit on the size of structures may need it.
 
         Args:
             start: Where the search begins.
@@ -152,4 +180,6 @@ class Regression:
             while size > 0:
                 size -= 1
                 expand(size)
-        return {own: entry for level in levels.values() for own, entry in level.items()}
+        found = sorted((entry, own) for level in levels.values() for own, entry in level.items())
+        best_of_size = {min(level.values()) for level in levels.values()}
+        return {own: entry for place, (entry, own) in enumerate(found) if place < _KEPT or entry in best_of_size}

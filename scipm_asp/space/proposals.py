@@ -63,22 +63,26 @@ class Extensions:
         self._atoms = range(1, program.size + 1)
         self._solver = Solver(program, preferred=self._atoms, conflicts=_CONFLICTS)
         self._valid: list[int] = []
-        self._clashes: set[int] = set()
+        self._clashes: dict[int, list[int]] = {}  # under their lowest atom
 
     def exist(self, atoms: Sequence[int]) -> bool:
         """Whether an answer has all these atoms. If the solver gives up, it is taken to."""
         mask = _mask(atoms)
-        if any(clash & mask == clash for clash in self._clashes):
-            return False
         if any(valid & mask == mask for valid in self._valid):
             return True
+        if any(clash & mask == clash for atom in atoms for clash in self._clashes.get(atom, ())):
+            return False
         if found := self._solver.some(atoms, 1):
             self._valid = [*found, *self._valid[:_REMEMBERED]]
             return True
         possible, clash = self._solver.attempt(atoms)
-        if possible is False:
-            self._clashes.add(_mask(clash))
-        return possible is not False
+        if possible is not False:
+            return True
+        for atom in list(clash):  # the smaller a clash, the more questions it answers
+            if self._solver.attempt(rest := [other for other in clash if other != atom])[0] is False:
+                clash = rest
+        self._clashes.setdefault(min(clash, default=0), []).append(_mask(clash))
+        return False
 
 
 def _mask(atoms: Sequence[int]) -> int:
