@@ -80,3 +80,24 @@ constraints:
     description: One species turns into another by one rate law, or not at all.
     type: at-most-one
     processes: conversion(A, B), dimerisation(A, B), autocatalysis(A, B), michaelis_menten(A, B)
+
+rules: |
+  % What a reaction makes of the species in each of its roles, or uses up if the number is negative.
+  stoichiometry(conversion, 1, -1).        stoichiometry(conversion, 2, 1).
+  stoichiometry(dimerisation, 1, -2).      stoichiometry(dimerisation, 2, 1).
+  stoichiometry(autocatalysis, 1, -1).     stoichiometry(autocatalysis, 2, 1).
+  stoichiometry(michaelis_menten, 1, -1).  stoichiometry(michaelis_menten, 2, 1).
+  stoichiometry(association, 1, -1).       stoichiometry(association, 2, -1).  stoichiometry(association, 3, 1).
+  stoichiometry(dissociation, 1, -1).      stoichiometry(dissociation, 2, 1).  stoichiometry(dissociation, 3, 1).
+
+  % A reaction whose species all have a trait `formula` must keep the atoms of each element, and the charge.
+  #defined composition/3.
+  reaction_makes((Process, Entities), Role, Element, Number * Count) :-
+      fills((Process, Entities), Role, Species), stoichiometry(Process, Role, Number),
+      composition(Species, Element, Count).
+  reaction_lacks_formula((Process, Entities)) :-
+      fills((Process, Entities), Role, Species), stoichiometry(Process, Role, _), not composition(Species, _, _).
+  reaction_unbalanced(Reaction, Element) :-
+      reaction_makes(Reaction, _, Element, _), not reaction_lacks_formula(Reaction),
+      #sum { Atoms, Role : reaction_makes(Reaction, Role, Element, Atoms) } != 0.
+  :- chosen(Reaction), reaction_unbalanced(Reaction, Element).

@@ -63,7 +63,9 @@ class Dictionary:
         self.typical = {n: v for s in shapes[::-1] for n, v in zip(rates[s.instance].names, s.values, strict=True)}
         if not room:  # keep the model's instances, and those that are most like what it leaves
             left, held = target - sum(self._effects.values()), model.structure if model else ()
-            shapes.sort(key=lambda s: (s.instance not in held, -abs(s.columns[0] @ left) / np.linalg.norm(s.columns[0])))
+            shapes.sort(
+                key=lambda s: (s.instance not in held, -abs(s.columns[0] @ left) / np.linalg.norm(s.columns[0]))
+            )
         self._ends = np.cumsum([len(shape.columns) for shape in shapes])
         self._kept = shapes[: np.searchsorted(self._ends, MAX_COLUMNS, side="right")]
         self._subsets: dict[Structure, Subset] = {}
@@ -82,7 +84,9 @@ class Dictionary:
         return effects
 
     def _shape(self, instance: Instance, values: Floats, reversible: bool) -> _Shape:
-        return _Shape(instance, values, np.vstack(self._rates[instance].linearised(values, self._equations)), reversible)
+        return _Shape(
+            instance, values, np.vstack(self._rates[instance].linearised(values, self._equations)), reversible
+        )
 
     def _shapes(self, instance: Instance) -> list[_Shape]:
         rates = self._rates[instance]
@@ -126,7 +130,9 @@ class Dictionary:
         design, target = np.vstack([shape.columns for shape in self._kept]), self._target
         deviance = partial(_deviance, len(target), target @ target)
         self._regression = Regression(candidates, design @ design.T, design @ target, deviance)
-        found = self._regression.search(self._regression.subset(self._model.structure if self._model else ()), space.admits)
+        found = self._regression.search(
+            self._regression.subset(self._model.structure if self._model else ()), space.admits
+        )
         self._subsets = {own: subset for own, (_, subset) in found.items()}
         return {own: score for own, (score, _) in found.items()}
 

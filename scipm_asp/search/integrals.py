@@ -91,7 +91,7 @@ def _noise(series: list[tuple[Floats, Floats]]) -> tuple[float, float]:
     size = float(level.mean()) if level.any() else 1.0
     if not square.any():
         return _NOISE_FLOOR**2 * size, 0.0
-    # The variance is c * (knee + level). Try each knee, by the likelihood of Laplace errors, which forgives sharp turns.
+    # The variance is c * (knee + level). Each knee is judged with Laplace errors, which forgive sharp turns.
     knees = size * 10.0 ** np.arange(-5, 2.1, 0.5)[:, None]
     scales = np.sqrt(square / (knees + level)).mean(axis=1)
     best = np.argmin(np.log(scales) + 0.5 * np.log(knees + level).mean(axis=1))

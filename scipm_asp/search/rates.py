@@ -96,7 +96,7 @@ class Rates:
         return values, left
 
     def _steps(self, equations: Mapping[str, Equations], values: Floats, left: Floats) -> Floats:
-        """Steps of each damping, taken both straight and in logarithms, where products of values have straight valleys."""
+        """Steps of each damping, both plain and in logarithms, where products of values have straight valleys."""
         slopes = self.linearised(values, equations)[1]
         sizes = np.linalg.norm(slopes, axis=1)
         scale = np.where(np.isfinite(sizes) & (sizes > 0), 1 / sizes, 0)

@@ -147,5 +147,7 @@ class WeakForm:
         values, left = rates.fit(equations, target, np.where(np.isnan(known), starts, known))
         ends = np.cumsum([len(own.changes) for own in equations.values()])
         deviance = sum(len(part) * np.log(np.mean(part**2) + 1e-12) for part in np.split(left, ends[:-1]))
-        score = float(np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)) + sum(map(self._penalties.__getitem__, structure))
+        score = float(np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)) + sum(
+            map(self._penalties.__getitem__, structure)
+        )
         return Estimate(structure, score, dict(zip(rates.names, values.tolist(), strict=True)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import clingo
 
 from scipm_asp.library.types import Argument, Item, Library
+from scipm_asp.space.traits import composition, inexact, trait_values
 
 _CONSTANT = re.compile(r"_*[a-z][A-Za-z0-9_]*")
 
@@ -31,9 +32,24 @@ def _item(item: Item) -> str:
     return f"({term(item.process)}, {arguments}(){')' * len(item.arguments)})"
 
 
+def _trait_facts(library: Library) -> Iterator[str]:
+    for trait, values in trait_values(library).items():
+        numbers = sorted({value for value in values.values() if not isinstance(value, str)})
+        ranks, exact = {number: rank for rank, number in enumerate(numbers, 1)}, not inexact(values)
+        for name, value in values.items():
+            if exact:
+                yield f"trait({term(name)}, {term(trait)}, {term(value) if isinstance(value, str) else int(value)})."
+            if not isinstance(value, str):
+                yield f"trait_rank({term(name)}, {term(trait)}, {ranks[value]})."
+            if trait == "formula":
+                for element, count in composition(str(value), library.entities[name].where).items():
+                    yield f"composition({term(name)}, {term(element)}, {count})."
+
+
 def _facts(library: Library) -> Iterator[str]:
     for rank, name in enumerate(sorted(library.entities), 1):
         yield f"entity({term(name)}, {term(library.entities[name].type)}). entity_rank({term(name)}, {rank})."
+    yield from _trait_facts(library)
     for name, process in sorted(library.processes.items()):
         yield f"\nprocess({term(name)}, {len(process.roles)})."
         if process.distinct and len(process.roles) > 1:

@@ -6,7 +6,7 @@ import clingo
 
 from scipm_asp.resources import ENCODINGS
 from scipm_asp.space.program import GroundProgram
-from scipm_asp.space.solver import Solver, load
+from scipm_asp.space.solver import Solver, load, pass_on
 from scipm_asp.space.waiting import interruptibly
 
 # It says nothing of what is valid, so it is no part of the encodings that users edit and that runs keep.
@@ -34,7 +34,7 @@ def cheapest(
 ) -> list[list[int]]:
     """Up to n answers, each the cheapest that the solver finds among those not yet given."""
     options = ["--models=0", "--opt-heuristic=sign", f"--solve-limit={_CONFLICTS}"]
-    control = clingo.Control(options, logger=lambda *_: None)
+    control = clingo.Control(options, logger=pass_on)
     with control.backend() as backend:
         load(program, backend, "chosen")
         backend.add_minimize(0, [])  # without it, a solver that has no costs would list every answer

@@ -34,7 +34,7 @@ def _mask(model: clingo.Model) -> int:
     return mask
 
 
-def _pass_on(_: clingo.MessageCode, message: str) -> None:
+def pass_on(_: clingo.MessageCode, message: str) -> None:
     if not message.startswith(_EXPECTED):
         logging.getLogger("scipm_asp").warning(f"clingo: {message.strip()}")
 
@@ -62,7 +62,7 @@ class Solver:
     ) -> None:
         options = ["--project=project"] if preferred is None else ["--heuristic=Domain", "--enum-mode=domRec"]
         limit = [] if conflicts is None else [f"--solve-limit={conflicts}"]
-        self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=_pass_on)
+        self._control = clingo.Control(["--models=0", "--opt-mode=enum", *options, *limit], logger=pass_on)
         with self._control.backend() as backend:
             load(program, backend)
             backend.add_project(list(range(1, program.size + 1)))

@@ -10,6 +10,7 @@ from clingo.ast import AST, ASTType
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library
 from scipm_asp.space.facts import term
+from scipm_asp.space.traits import inexact, trait_values
 
 BROKEN = "__broken"
 Signature = tuple[str, int]
@@ -89,11 +90,35 @@ def vet_names(statement: AST, where: Location, library: Library) -> None:
     if statement.ast_type == ASTType.Definition:
         if statement.name in {*library.entities, *library.entity_types, *library.processes, *library.constraints}:
             raise InputError(f"#const {statement.name} would replace a name in the library", where, "Rename it.")
-    elif "uses(" in str(statement) and "uses" not in dict(defined_by(statement)):
+        return
+    _vet_traits(statement, where, library)
+    if "uses(" in str(statement) and "uses" not in dict(defined_by(statement)):
         for atom in _find(ASTType.SymbolicAtom, statement):
             for function in _find(ASTType.Function, atom):
                 if function.name == "uses" and function.arguments:
                     _vet_uses(list(function.arguments), where, library)
+
+
+def _vet_traits(statement: AST, where: Location, library: Library) -> None:
+    """Refuse a trait that no entity has, and one that is read in a way that would match nothing."""
+    if "trait" not in str(statement) or not (traits := trait_values(library)):
+        return
+    for atom in _find(ASTType.SymbolicAtom, statement):
+        for function in _find(ASTType.Function, atom):
+            if function.name in ("trait", "trait_rank") and len(function.arguments) == 3:
+                _name(function.arguments[0], "entity", library.entities, where)
+                if trait := _name(function.arguments[1], "trait", traits, where):
+                    _vet_trait(function.name, trait, traits[trait], where)
+
+
+def _vet_trait(predicate: str, trait: str, values: dict[str, float | str], where: Location) -> None:
+    if predicate == "trait" and (entities := inexact(values)):
+        cause = f"the {trait} of '{entities[0]}' is {values[entities[0]]:g}, and rules know only 32-bit whole numbers"
+        mend = f"Compare by order, with trait_rank(Entity, {term(trait)}, Rank), or give the trait in another unit."
+        raise InputError(cause, where, mend)
+    if predicate == "trait_rank" and (entities := [name for name, value in values.items() if isinstance(value, str)]):
+        cause = f"the {trait} of '{entities[0]}' is '{values[entities[0]]}', which is not a number and so has no rank"
+        raise InputError(cause, where, f"Give a number, or read it with trait(Entity, {term(trait)}, Value).")
 
 
 def _vet_uses(arguments: list[AST], where: Location, library: Library) -> None:
