@@ -78,7 +78,7 @@ def parse_expression(text: str, where: Location | None = None, *, instances: boo
 
     Symbols are `name` or `Role.name`, and with `instances` also `process(entity, ...).name`.
     """
-    parser = _Parser(unicodedata.normalize("NFC", text).translate(_TYPESET), where)
+    parser = _ExpressionParser(unicodedata.normalize("NFC", text).translate(_TYPESET), where)
     return parser.parse(_INSTANCE_TOKEN if instances else _TOKEN)
 
 
@@ -88,7 +88,7 @@ def excerpt(text: str) -> str:
     return line if len(line) <= 80 else line[:77] + "..."
 
 
-class _Parser:
+class _ExpressionParser:
     def __init__(self, text: str, where: Location | None) -> None:
         self.text, self.where = text, where
         self.operands: list[_Operand] = []

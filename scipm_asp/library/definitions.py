@@ -8,8 +8,8 @@ from scipm_asp.library.equations import locals_first, with_names_checked
 from scipm_asp.library.files import Definition
 from scipm_asp.library.formulas import Scope, bound_to
 from scipm_asp.library.parameters import build_parameter, check_units
-from scipm_asp.library.shapes import Entries
 from scipm_asp.library.symmetry import check_symmetric
+from scipm_asp.library.syntax import Entries
 from scipm_asp.library.types import Entity, EntityType, Event, Parameter, Process, Variable
 from scipm_asp.library.variables import build_variable
 

@@ -10,7 +10,7 @@ from scipm_asp.expressions.parse import excerpt
 from scipm_asp.files import read_text
 from scipm_asp.library.format import LIBRARY
 from scipm_asp.library.nodes import read_yaml
-from scipm_asp.library.shapes import Entries
+from scipm_asp.library.syntax import Entries
 from scipm_asp.resources import LIBRARIES
 
 EXAMPLES = LIBRARIES / "examples"
@@ -19,14 +19,14 @@ MAX_FILES = 100
 
 
 @dataclass(eq=False)
-class File:
+class LibraryFile:
     """One file's own fields, and the files that it includes, directly or not, in reading order."""
 
     fields: Entries
-    included: list["File"] = field(default_factory=list)
+    included: list["LibraryFile"] = field(default_factory=list)
 
     @property
-    def parts(self) -> list["File"]:
+    def parts(self) -> list["LibraryFile"]:
         return [*self.included, self]
 
     def section(self, name: str) -> Entries:
@@ -38,7 +38,7 @@ class Definition(NamedTuple):
 
     fields: Any
     where: Location
-    file: File
+    file: LibraryFile
 
 
 def bundled_libraries() -> list[str]:
@@ -73,10 +73,10 @@ class LibraryReader:
     """Reads a library and all that it includes, each file once."""
 
     def __init__(self) -> None:
-        self.files: dict[Path, File] = {}
+        self.files: dict[Path, LibraryFile] = {}
         self.reading: dict[Path, str] = {}
 
-    def read(self, path: Path, where: Location | None = None) -> File:
+    def read(self, path: Path, where: Location | None = None) -> LibraryFile:
         key = path.resolve()
         if key in self.reading:
             loop = " -> ".join([*self.reading.values(), str(path)])
@@ -89,7 +89,7 @@ class LibraryReader:
             del self.reading[key]
         return self.files[key]
 
-    def parse(self, text: str, name: str, folder: Path) -> File:
+    def parse(self, text: str, name: str, folder: Path) -> LibraryFile:
         node = read_yaml(text, name)
         if node.null:
             raise InputError("the library is empty", node.where, "'scipm-asp init' lists examples to start from.")
@@ -97,15 +97,15 @@ class LibraryReader:
             mend = "A library is a YAML mapping with keys such as 'processes:'. It comes before the data files."
             raise InputError("this is not a library", node.where, mend)
         fields = LIBRARY.read(node)
-        order: dict[File, None] = {}
+        order: dict[LibraryFile, None] = {}
         for include, where in fields.get("include") or ():
             for part in self.read(find_library(include, folder, where), where).parts:
                 order.pop(part, None)  # a file that is included again replaces what came between
                 order[part] = None
-        return File(fields, list(order))
+        return LibraryFile(fields, list(order))
 
 
-def merge(parts: list[File], section: str) -> tuple[dict[str, Definition], dict[str, Definition]]:
+def merge(parts: list[LibraryFile], section: str) -> tuple[dict[str, Definition], dict[str, Definition]]:
     """The section's last definition of each name, sorted, and the removals that stand."""
     latest: dict[str, Definition] = {}
     for part in parts:
@@ -120,6 +120,6 @@ def merge(parts: list[File], section: str) -> tuple[dict[str, Definition], dict[
     return kept, {name: entry for name, entry in latest.items() if entry.fields is None}
 
 
-def last(parts: list[File], key: str) -> Any:
+def last(parts: list[LibraryFile], key: str) -> Any:
     """A top-level setting, from the last file that has it."""
     return next((part.fields[key] for part in reversed(parts) if key in part.fields), None)

@@ -10,7 +10,7 @@ from scipm_asp.expressions.parse import NUMBER as DIGITS
 from scipm_asp.library.equations import parse_condition, parse_equation, parse_formula
 from scipm_asp.library.nodes import Node
 from scipm_asp.library.parameters import PARAMETER, PARAMETERS, UNIT
-from scipm_asp.library.shapes import (
+from scipm_asp.library.syntax import (
     BOOLEAN,
     LABEL,
     NAME,
@@ -65,11 +65,11 @@ def _rules(node: Any) -> Rules:
 
 def _rejoined(item: Syntax) -> Syntax:
     """One text or a list of texts, with the pieces that YAML split at commas inside round brackets put together."""
-    shape = one_or_more(item)
+    syntax = one_or_more(item)
 
     def convert(node: Node) -> Any:
         if not isinstance(node.value, list):
-            return shape.convert(node)
+            return syntax.convert(node)
         groups: list[tuple[Location, list[str]]] = []
         unclosed = 0
         for child in node.value:
@@ -82,7 +82,7 @@ def _rejoined(item: Syntax) -> Syntax:
             unclosed += text.count("(") - text.count(")")
         return [item.read(Node(", ".join(pieces), where)) for where, pieces in groups]
 
-    return shape._replace(convert=convert)
+    return syntax._replace(convert=convert)
 
 
 _EQUATIONS = _rejoined(TEXT.then(parse_equation))
@@ -162,8 +162,8 @@ _ENTITY = either(
 
 
 def _section(entry: Syntax, what: str) -> Syntax:
-    shape = named(entry, f"a mapping from names to {what}", nullable=True)
-    return shape.about(f"The {what} by name. Each replaces an included one of that name, and null removes it.")
+    syntax = named(entry, f"a mapping from names to {what}", nullable=True)
+    return syntax.about(f"The {what} by name. Each replaces an included one of that name, and null removes it.")
 
 
 LIBRARY = record(

@@ -11,13 +11,13 @@ from scipm_asp.expressions.parse import excerpt
 from scipm_asp.files import read_text
 from scipm_asp.library.definitions import build_entity, build_process, build_type
 from scipm_asp.library.derived import build_derived
-from scipm_asp.library.files import MAX_BYTES, Definition, File, LibraryReader, find_library, last, merge
+from scipm_asp.library.files import MAX_BYTES, Definition, LibraryFile, LibraryReader, find_library, last, merge
 from scipm_asp.library.format import declared_types
 from scipm_asp.library.instances import in_label_order
 from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
 from scipm_asp.library.kinds import with_kinds
 from scipm_asp.library.parameters import build_parameter, check_units
-from scipm_asp.library.shapes import Entries, check_name, one_field
+from scipm_asp.library.syntax import Entries, check_name, one_field
 from scipm_asp.library.types import Constraint, Library, Parameter, Rules
 from scipm_asp.library.variables import as_column
 from scipm_asp.structure import Instance
@@ -57,7 +57,7 @@ def parse_library(
 
 
 def _with_options(
-    file: File,
+    file: LibraryFile,
     source: str,
     entities: Mapping[str, str] | None,
     rules: Iterable[str | Path],
@@ -80,20 +80,20 @@ def parse_format_1(text: str, name: str) -> Library:
     return _build(file, name, {})
 
 
-def _entity_file(entities: Mapping[str, str]) -> File:
+def _entity_file(entities: Mapping[str, str]) -> LibraryFile:
     section, fields = Entries(), Entries()
     for name, type_name in entities.items():
         where = Location(f"--entity {name}={type_name}")
         section.put(check_name(name, where), one_field("type", check_name(type_name, where), where), where)
     fields["entities"] = section
-    return File(fields)
+    return LibraryFile(fields)
 
 
 def _rules_file(path: str | Path) -> Rules:
     return Rules(read_text(path, MAX_BYTES), Location(str(path), 1))
 
 
-def _build(file: File, source: str, added: Mapping[str, str]) -> Library:
+def _build(file: LibraryFile, source: str, added: Mapping[str, str]) -> Library:
     parts = [*file.parts, _entity_file(added)]
     process_entries, removed_processes = merge(parts, "processes")
     entity_entries, removed_entities = merge(parts, "entities")
@@ -129,7 +129,7 @@ class _References:
     def __init__(
         self,
         library: Library,
-        parts: list[File],
+        parts: list[LibraryFile],
         processes: Mapping[str, Definition],
         entities: Mapping[str, Definition],
     ) -> None:
@@ -137,10 +137,10 @@ class _References:
         self.removed_processes, self.removed_entities = processes, entities
         self.declared = cache(self._declared)
 
-    def _declared(self, file: File) -> set[str]:
+    def _declared(self, file: LibraryFile) -> set[str]:
         return {name for part in file.parts for name in part.section("entities") if name in self.library.entities}
 
-    def _gone(self, file: File, process: str, entities: Iterable[str]) -> bool:
+    def _gone(self, file: LibraryFile, process: str, entities: Iterable[str]) -> bool:
         """Whether a later file removed one of these, which takes with it what this file said of it."""
         removals = [self.removed_processes.get(process), *map(self.removed_entities.get, entities)]
         return any(entry and self.parts.index(entry.file) > self.parts.index(file) for entry in removals)
@@ -181,7 +181,7 @@ class _References:
             check_units({name: known.get((owner, name)) or parameter for name, parameter in declared.items()}, {})
         return replace(self.library, entities=entities, parameters=dict(sorted(instances.items())))
 
-    def _parameters(self, file: File) -> dict[tuple[Instance | str, str], Parameter | None]:
+    def _parameters(self, file: LibraryFile) -> dict[tuple[Instance | str, str], Parameter | None]:
         section = file.section("parameters")
         found: dict[tuple[Instance | str, str], Parameter | None] = {}
         for key, value in section.items():
@@ -198,7 +198,7 @@ class _References:
         named = self._parameter(text, definition.file, definition.where)
         return named and f"{named[0]}.{named[1]}"
 
-    def _parameter(self, text: str, file: File, where: Location) -> tuple[Instance | str, str, Parameter] | None:
+    def _parameter(self, text: str, file: LibraryFile, where: Location) -> tuple[Instance | str, str, Parameter] | None:
         """The owner, name and declaration of a parameter, or None if a later file removed its owner."""
         label, dot, name = (part.strip() for part in unicodedata.normalize("NFC", text).rpartition("."))
         if not dot:

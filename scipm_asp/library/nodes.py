@@ -1,7 +1,7 @@
 """YAML to a tree of texts that remember their lines.
 
 PyYAML's own loaders turn `NO` into False, drop repeated keys and expand aliases without limit, so this builds the tree
-from its parser's events. What a text means is left to `shapes`.
+from its parser's events. What a text means is left to `syntax`.
 """
 
 import re

@@ -10,7 +10,7 @@ from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import excerpt
 from scipm_asp.expressions.text import number_text
 from scipm_asp.library.nodes import Node
-from scipm_asp.library.shapes import (
+from scipm_asp.library.syntax import (
     COLUMN,
     LABEL,
     NAME,

@@ -8,7 +8,7 @@ from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr
 from scipm_asp.library.formulas import Scope, Written, dump_formula
 from scipm_asp.library.parameters import RANGE, UNIT, dump_range
-from scipm_asp.library.shapes import (
+from scipm_asp.library.syntax import (
     BOOLEAN,
     COLUMN,
     LABEL,

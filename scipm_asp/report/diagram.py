@@ -9,6 +9,8 @@ import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.system import reads
+from scipm_asp.library.equations import expressions_of
+from scipm_asp.library.instances import full_name
 from scipm_asp.report.primitives import (
     BLUE,
     GREEN,
@@ -49,13 +51,11 @@ BOTH, SETS, READS = Link("adds and takes", INK, True, True), Link("sets", BLUE, 
 def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance], Floats]) -> dict[str, Link]:
     """The link to each variable, or else entity, that an instance touches. Signs are those in the simulation."""
     process, shown = model.bench.problem.library.processes[instance.process], variables(model.system)
-    fillers = dict(zip(process.roles, instance.entities, strict=True))
 
     def full(name: str) -> str:
-        role, dot, rest = name.partition(".")
-        return f"{fillers[role]}.{rest}" if dot else ""
+        return full_name(name, instance, process) if "." in name else ""
 
-    expressions = [equation.expression for equation in process.equations] + ([process.when] if process.when else [])
+    expressions = [expression for expression, _ in expressions_of(process)]
     found = {full(name): READS for expression in expressions for name in reads(expression)}
     for target in (full(equation.target) for equation in process.equations):
         if (flow := flows.get((target, instance))) is not None:

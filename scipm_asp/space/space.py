@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library import parse_items
+from scipm_asp.library.instances import in_label_order
 from scipm_asp.library.types import Constraint, Item, Library
 from scipm_asp.resources import ENCODINGS
 from scipm_asp.space import explaining, isolation, listing, moves, proposals
@@ -231,10 +232,8 @@ class Space:
             if name not in self.library.entities:
                 raise unknown("entity", name, self.library.entities, where)
         if len(instance.entities) == len(process.roles):
-            cast = dict(zip(process.roles, instance.entities, strict=True))
-            roles = [role for role in process.roles if role in process.symmetric]
-            cast.update(zip(roles, sorted(cast[role] for role in roles), strict=True))
-            if (ordered := Instance(instance.process, tuple(cast.values()))) in self._atoms:
+            ordered = Instance(instance.process, in_label_order(process, instance.entities))
+            if ordered in self._atoms:
                 return ordered
         labels = (str(other) for other in self.instances if other.process == instance.process)
         raise unknown("instance", str(instance), labels, where)

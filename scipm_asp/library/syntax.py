@@ -1,4 +1,4 @@
-"""Building blocks for a file format. Each shape both reads a YAML node and describes itself as JSON Schema."""
+"""Building blocks for a file format. Each both reads a YAML node and describes itself as JSON Schema."""
 
 import math
 import re
@@ -47,7 +47,7 @@ class Syntax(NamedTuple):
         return self.convert(node)
 
     def then(self, step: Callable[[Any, Location], Any]) -> "Syntax":
-        """This shape, with `step` checking or converting what it reads."""
+        """This syntax, with `step` checking or converting what it reads."""
         return self._replace(convert=lambda node: step(self.convert(node), node.where))
 
     def as_field(self, key: str) -> "Syntax":
@@ -126,13 +126,13 @@ BOOLEAN = Syntax("true or false", (str,), _read_boolean, {"type": "boolean"})
 NUMBER = Syntax("a number", (str,), read_number, {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"})
 
 
-def either(*shapes: Syntax) -> Syntax:
-    """The first of the shapes that takes the kind of node found: a text, a list or a mapping."""
+def either(*forms: Syntax) -> Syntax:
+    """The first of the `forms` that takes the kind of node found: a text, a list or a mapping."""
     return Syntax(
-        " or ".join(shape.expected for shape in shapes),
-        tuple(kind for shape in shapes for kind in shape.kinds),
-        lambda node: next(shape for shape in shapes if isinstance(node.value, shape.kinds)).convert(node),
-        {"anyOf": [shape.schema for shape in shapes]},
+        " or ".join(syntax.expected for syntax in forms),
+        tuple(kind for syntax in forms for kind in syntax.kinds),
+        lambda node: next(syntax for syntax in forms if isinstance(node.value, syntax.kinds)).convert(node),
+        {"anyOf": [syntax.schema for syntax in forms]},
     )
 
 
@@ -155,8 +155,8 @@ def _distinct(found: list[tuple[str, Location]], _: Location) -> Entries:
     return entries
 
 
-def located(shape: Syntax) -> Syntax:
-    return shape.then(lambda value, where: (value, where))
+def located(syntax: Syntax) -> Syntax:
+    return syntax.then(lambda value, where: (value, where))
 
 
 NAMES = one_or_more(located(NAME)).then(_distinct)
@@ -168,50 +168,50 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
     return {**about, "anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]}
 
 
-def _entries(node: Any, shape_of: Callable[[str, Location], Syntax], nullable: Callable[[str], bool]) -> Entries:
+def _entries(node: Any, syntax_of: Callable[[str, Location], Syntax], nullable: Callable[[str], bool]) -> Entries:
     entries = Entries()
     for key, child in node.value.items():
         where = node.keys[key]
         try:
-            shape = shape_of(key, where)
+            syntax = syntax_of(key, where)
         except InputError as error:
             stray = node.style == "flow" and child.null
             raise InputError(error.cause, where, _COMMAS if stray else error.mend) from None
-        entries.put(key, None if child.null and nullable(key) else shape.read(child), where)
+        entries.put(key, None if child.null and nullable(key) else syntax.read(child), where)
     return entries
 
 
 def named(value: Syntax, expected: str, *, nullable: bool = False, key: Syntax = NAME) -> Syntax:
     """A mapping from names of the user's choice."""
 
-    def shape_of(name: str, where: Location) -> Syntax:
+    def syntax_of(name: str, where: Location) -> Syntax:
         key.read(Node(name, where))
         return value
 
     values = _or_null(value.schema) if nullable else value.schema
     schema = {"type": "object", "propertyNames": key.schema, "additionalProperties": values}
-    return Syntax(expected, (dict,), lambda node: _entries(node, shape_of, lambda _: nullable), schema)
+    return Syntax(expected, (dict,), lambda node: _entries(node, syntax_of, lambda _: nullable), schema)
 
 
 def record(what: str, fields: Mapping[str, Syntax], required: tuple[str, ...] = ()) -> Syntax:
     """A mapping with fixed keys, of which the optional ones may be null. All take a `description`."""
-    shapes = {**fields, "description": LABEL.about("Free text for readers.")}
+    forms = {**fields, "description": LABEL.about("Free text for readers.")}
 
-    def shape_of(key: str, where: Location) -> Syntax:
-        if key not in shapes:
-            error = unknown("key", excerpt(key), shapes)
+    def syntax_of(key: str, where: Location) -> Syntax:
+        if key not in forms:
+            error = unknown("key", excerpt(key), forms)
             raise InputError(f"{error.cause} in {what}", where, error.mend)
-        return shapes[key]
+        return forms[key]
 
     def convert(node: Node) -> Entries:
-        entries = _entries(node, shape_of, lambda key: key not in required)
+        entries = _entries(node, syntax_of, lambda key: key not in required)
         for key in required:
             if entries.get(key) in (None, ""):
                 raise InputError(
-                    f"{what} needs '{key}'", entries.at.get(key, node.where), shapes[key].schema["description"]
+                    f"{what} needs '{key}'", entries.at.get(key, node.where), forms[key].schema["description"]
                 )
         return entries
 
-    properties = {key: shape.schema if key in required else _or_null(shape.schema) for key, shape in shapes.items()}
+    properties = {key: syntax.schema if key in required else _or_null(syntax.schema) for key, syntax in forms.items()}
     schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
     return Syntax(f"{what} (a mapping with {', '.join(fields)})", (dict,), convert, schema)
