@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from scipm_asp.errors import Location
 from scipm_asp.exchange import Source, load_source
+from scipm_asp.exchange.lint import lint
 from scipm_asp.expressions.tree import names
 from scipm_asp.library.types import Library, Process
 from scipm_asp.resources import LIBRARIES
@@ -49,7 +50,8 @@ class Check:
 
 def check(library: Library | Source | str | Path, data: Any = None, **options: "Unpack[TableOptions]") -> Check:
     """Summarise a library, and any data as `solve` takes them, and look for likely slips. Errors raise `InputError`."""
-    library, data, options["by"], _ = load_source(library).with_data(data, options.get("by"))
+    source = load_source(library)
+    library, data, options["by"], _ = source.with_data(data, options.get("by"))
     space = Space(library)
     summary, slips = _library_summary(space), list(_unused(space))
     if data is not None:
@@ -61,6 +63,8 @@ def check(library: Library | Source | str | Path, data: Any = None, **options: "
         summary |= _data_summary(library, dataset)
         mend = "To fit it, name it as a variable's 'observed'."
         slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)
+    if source.problem:
+        slips += (Slip(f"PEtab's linter: {finding}") for finding in lint(source.problem))
     total = space.count_if_quick()
     summary["Structures"] = ["too many to count quickly under these rules" if total is None else brief(total)]
     if not library.entities:

@@ -11,7 +11,7 @@ from scipm_asp.exchange.network import TIME, Network, Reaction
 from scipm_asp.exchange.start import resolve_initial_values
 from scipm_asp.expressions.algebra import ONE, mul
 from scipm_asp.expressions.evaluate import evaluate
-from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol, walk
+from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
 from scipm_asp.library.formulas import OWN, bound_to, formulas_of
 from scipm_asp.library.types import (
     Argument,
@@ -30,7 +30,6 @@ from scipm_asp.library.types import (
 ENTITY = "model"
 ROLE = "M"
 EXPERIMENT = "experiment"
-MAX_OPERATIONS = 200_000  # in one formula, with functions and initial values written out
 _RATE = "rate"
 # What means something else in a formula or in the header of a table, in any letter case.
 _RESERVED = {"time", "data", "steady", "evid", "mdv", "inf", "infinity", "nan", "null", EXPERIMENT, ENTITY}
@@ -138,13 +137,11 @@ class LibraryBuilder:
         return "" if title == self.names[name] else title
 
     def _formula(self, formula: Expr, meanings: Mapping[str, Expr]) -> Expr:
-        sizes: dict[Expr, int] = {}
-        for node in walk([formula]):
-            sizes[node] = 1 + sum(sizes[argument] for argument in node.args)
-            if node.name in self.network.initial:
-                self.network.definition(node.name)
-        if sizes[formula] > MAX_OPERATIONS:
-            raise InputError(f"written out, a formula is past the limit of {MAX_OPERATIONS:,} operations")
+        for name in names(formula):
+            if name in self.network.initial:
+                self.network.definition(name)
+            elif name not in meanings:
+                raise unknown("id", name, self.names)
         return substitute(formula, meanings)
 
     def _own_formula(self, formula: Expr) -> Expr:

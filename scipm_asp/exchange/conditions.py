@@ -7,59 +7,66 @@ they set it to formulas, a second column chooses among those. Conditions set sta
 import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
 
-from scipm_asp.errors import InputError
+from scipm_asp.errors import InputError, Location
+from scipm_asp.exchange.experiments import Experiment, Period
 from scipm_asp.exchange.network import TIME, Event, Network
 from scipm_asp.expressions.tree import Expr, apply, number, symbol
 
 Record = dict[str, float]  # a row of data, with its time under `TIME.name`
 _STEP = "condition.step"
+_RESTART = -1  # the code of the step to a fresh period
 _MAX_PIECES = 20  # a longer choice is split in halves, to stay well inside the limit on nesting
 
 
-class Period(NamedTuple):
-    """Changes that apply from a time on. At a time of -inf, the system runs to rest under them."""
-
-    time: float
-    changes: dict[str, Expr]
-
-
-def start_of(periods: Sequence[Period]) -> float:
-    return next(period.time for period in periods if period.time > -math.inf)
-
-
-def add_conditions(network: Network, experiments: Mapping[str, list[Period]]) -> dict[str, list[Record]]:
+def add_conditions(network: Network, experiments: Mapping[str, Experiment], where: Location) -> dict[str, list[Record]]:
     """Make the network follow the experiments' conditions, and give a row of data for each period."""
-    starts = {start_of(periods) for periods in experiments.values()}
-    resting = {periods[0].time == -math.inf for periods in experiments.values()}
-    network.steady, network.start = True in resting, min(starts) if len(starts) == 1 else None
-    if network.steady and network.start is None:
-        raise InputError("pre-equilibration in experiments that start at different times is not supported")
-    if len(resting) > 1:
-        raise InputError("pre-equilibration in only some experiments is not supported")
-    writer = _Writer(network, list(experiments.values()))
+    starts = {own.start for own in experiments.values()}
+    rests = [own.periods[0] for own in experiments.values() if own.rests]
+    network.steady, network.start = bool(rests), min(starts) if rests or len(starts) == 1 else None
+    periods = [own.periods for own in experiments.values()]
+    if rests:
+        # A library rests before every experiment, and until one time. So those that should not borrow another's
+        # conditions and then start afresh, and those that start later wait at rest.
+        periods = [own.periods if own.rests else _afresh(rests[0], *own.periods) for own in experiments.values()]
+        _check_waiting(network, len(rests) < len(periods), len(starts) > 1, where)
+    writer = _Writer(network, periods, min(starts))
     writer.write()
     return dict(zip(experiments, writer.records, strict=True))
 
 
+def _afresh(rest: Period, first: Period, *later: Period) -> list[Period]:
+    return [rest, first._replace(fresh=True), *later]
+
+
+def _check_waiting(network: Network, only_some: bool, staggered: bool, where: Location) -> None:
+    if only_some and network.events:
+        raise InputError("pre-equilibration in only some experiments is not supported for a model with events", where)
+    formulas = [*network.rates.values(), *filter(None, network.initial.values())]
+    formulas += [*(own.rate for own in network.reactions), *(own.when for own in network.events)]
+    if staggered and TIME.name in network.reads(*formulas):
+        cause = "pre-equilibration with several start times is not supported for a model that depends on time"
+        raise InputError(cause, where)
+
+
 class _Writer:
-    def __init__(self, network: Network, experiments: list[list[Period]]) -> None:
+    def __init__(self, network: Network, experiments: list[list[Period]], start: float) -> None:
         self.network, self.experiments = network, experiments
+        self.periods = list(chain(*experiments))
+        earlier = start - max(1, abs(start))  # any time before the start serves for the conditions of the rest
         self.records: list[list[Record]] = [
-            # Any time before the start serves for the conditions of the rest phase.
-            [{TIME.name: start_of(periods) - 1 if time == -math.inf else time} for time, _ in periods]
-            for periods in experiments
+            [{TIME.name: earlier if own.time == -math.inf else own.time} for own in periods] for periods in experiments
         ]
 
     def write(self) -> None:
         network = self.network
-        targets = list(dict.fromkeys(name for _, changes in chain(*self.experiments) for name in changes))
+        targets = list(dict.fromkeys(name for own in self.periods for name in own.changes))
         network.species |= self._stateful(targets)
         states = network.states
         for target in targets:
             if target in states:
-                values = [[own[0].changes.get(target) or network.definition(target)] for own in self.experiments]
+                firsts = [next((own for own in periods if own.fresh), periods[0]) for periods in self.experiments]
+                values = [[first.changes.get(target) or network.definition(target)] for first in firsts]
                 network.initial[target] = self._choice(f"{target}.initial", values)
             else:
                 self._constant(target)
@@ -68,11 +75,11 @@ class _Writer:
     def _stateful(self, targets: list[str]) -> set[str]:
         """The targets whose values depend on the moment at which they are set, or that such values read."""
         network = self.network
-        later = {name for periods in self.experiments for _, changes in periods[1:] for name in changes}
+        later = {name for periods in self.experiments for own in periods[1:] for name in own.changes}
         varying = {TIME.name, *network.states, *later}
         found = set()
-        for _, changes in chain(*self.experiments):
-            for target, value in changes.items():
+        for period in self.periods:
+            for target, value in period.changes.items():
                 if read := network.reads(value) & varying:
                     found |= {target, *(read & later)}
         return found
@@ -86,8 +93,8 @@ class _Writer:
         values = []
         for periods in self.experiments:
             own = [unchanged]
-            for _, changes in periods:
-                own.append(changes.get(target, own[-1] if network.lasting else unchanged))
+            for _, changes, fresh in periods:
+                own.append(changes.get(target, own[-1] if network.lasting and not fresh else unchanged))
             values.append(own[1:])
         if symbol(default) not in chain(*values):
             network.initial.pop(default, None)
@@ -126,14 +133,17 @@ class _Writer:
         steps = []
         for periods in self.experiments:
             own = [0]
-            for _, changes in periods[1:]:
+            for _, changes, fresh in periods[1:]:
                 key = tuple((name, value) for name, value in changes.items() if name in states)
                 again = codes.get((key, False)) == own[-1]
-                own.append(codes.setdefault((key, again), len(codes) + 1) if key else 0)
+                own.append(_RESTART if fresh else codes.setdefault((key, again), len(codes) + 1) if key else 0)
             steps.append(own)
-        if codes:
+        if any(map(any, steps)):
             step = self._column(_STEP, steps)
             events = [Event(apply("eq", step, number(code)), dict(key)) for (key, _), code in codes.items()]
+            if _RESTART in chain(*steps):
+                self.network.restart = Event(apply("eq", step, number(_RESTART)), {})
+                events.append(self.network.restart)
             self.network.events[:0] = events  # they come before the model's own
 
 

@@ -3,16 +3,31 @@
 Quantities go by their ids. One that the translation adds has a dot in its id, so it cannot clash with the user's.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.algebra import mul
-from scipm_asp.expressions.tree import Expr, names, symbol
+from scipm_asp.expressions.parse import MAX_DEPTH
+from scipm_asp.expressions.tree import Expr, extent, names, symbol
 from scipm_asp.library.types import Noise, Parameter
 
 TIME = symbol(".time")
+MAX_OPERATIONS = 200_000  # in one formula, with functions and initial values written out
+
+
+def check_names(formula: Expr, known: Collection[str], where: Location) -> None:
+    for name in names(formula):
+        if name not in known and name != TIME.name:
+            raise unknown("id", name, known, where)
+
+
+def check_size(formula: Expr, where: Location | None) -> None:
+    operations, depth = extent(formula)
+    if operations > MAX_OPERATIONS or depth > MAX_DEPTH:
+        limit = f"{MAX_OPERATIONS:,} operations, or {MAX_DEPTH} nested ones"
+        raise InputError(f"written out, a formula is past the limit of {limit}", where)
 
 
 class Change(NamedTuple):
@@ -61,6 +76,7 @@ class Network:
     inputs: list[str] = field(default_factory=list)
     observed: dict[str, Noise] = field(default_factory=dict)
     steady: bool = False
+    restart: Event | None = None  # one of the events, which is to put every state back to its initial value
     lasting: bool = True  # False in PEtab 1, whose constants follow each period's conditions alone
     start: float | None = 0.0  # None if experiments start at different times
 
@@ -72,14 +88,6 @@ class Network:
     def states(self) -> set[str]:
         reacting = (change.state for reaction in self.reactions for change in reaction.changes)
         return {*self.species, *self.rates, *reacting, *(name for event in self.events for name in event.assignments)}
-
-    def check_names(self, formulas: Iterable[tuple[Expr, Location | None]], also: Collection[str] = ()) -> None:
-        """Refuse a formula that reads an unknown id."""
-        known = {*self.ids, *also}
-        for formula, where in formulas:
-            for name in names(formula):
-                if name not in known and name != TIME.name:
-                    raise unknown("id", name, known, where)
 
     def reads(self, *formulas: Expr) -> set[str]:
         """All that the formulas read, directly or through rules."""

@@ -8,14 +8,16 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.exchange.conditions import Period, Record, start_of
+from scipm_asp.errors import InputError, unknown
+from scipm_asp.exchange.conditions import Record
+from scipm_asp.exchange.experiments import Experiment
 from scipm_asp.exchange.formulas import parse_formula
-from scipm_asp.exchange.network import TIME, Network
+from scipm_asp.exchange.network import TIME, Network, check_names, check_size
 from scipm_asp.exchange.parameters import LOG_BASES
-from scipm_asp.exchange.tables import Row
+from scipm_asp.exchange.tables import Row, by_id, read_rows
 from scipm_asp.expressions.algebra import mul
 from scipm_asp.expressions.text import to_text
 from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol
@@ -39,7 +41,7 @@ class _Measurement(NamedTuple):
     noise: list[Expr]
 
 
-class _Observable:
+class Observable:
     def __init__(self, name: str, row: Row) -> None:
         self.name, self.row = name, row
         self.formula = parse_formula(row.text("observableFormula"), row.where)
@@ -66,19 +68,19 @@ class _Observable:
         return [parse_formula(text, row.where) for text in texts]
 
 
+def read_observables(files: list[Path]) -> dict[str, Observable]:
+    rows = read_rows(files, "observableId", "observableFormula", "noiseFormula")
+    return {name: Observable(name, row) for name, row in by_id(rows, "observableId").items()}
+
+
 def add_measurements(
     network: Network,
-    table: Mapping[str, Row],
-    measured: Mapping[str, list[Row]],
+    observables: Mapping[str, Observable],
+    experiments: Mapping[str, Experiment],
     data: Mapping[str, list[Record]],
-    experiments: Mapping[str, list[Period]],
 ) -> None:
-    """Add an observed variable for each variant of the observables in `table`, and put the measurements in `data`."""
-    observables = {name: _Observable(name, row) for name, row in table.items()}
-    for own in observables.values():
-        allowed = [*observables, *own.placeholders["observable"], *own.placeholders["noise"]]
-        network.check_names([(own.formula, own.row.where), (own.sd, own.row.where)], allowed)
-    variants = _variants(network, observables, measured)
+    """Add an observed variable for each variant of the observables, and put the measurements in `data`."""
+    variants = _variants(network, observables, experiments)
     model, total, seen = set(network.ids), Counter(variant.observable for variant in variants), Counter[str]()
     others = {name: own.formula for name, own in observables.items() if name not in model}
     taken: Counter[tuple[str, float, str]] = Counter()
@@ -91,7 +93,7 @@ def add_measurements(
         name = observable.name if total[observable.name] == 1 and observable.name not in model else name
         columns = _observe(network, name, observable, variant, measurements, others)
         for experiment, row, noise in measurements:
-            time, value = _checked(row, observable, start_of(experiments[experiment]))
+            time, value = _checked(row, observable, experiments[experiment].start)
             key = experiment, time, taken[experiment, time, name]
             taken[experiment, time, name] += 1
             if key not in records:
@@ -101,25 +103,25 @@ def add_measurements(
 
 
 def _variants(
-    network: Network, observables: Mapping[str, _Observable], measured: Mapping[str, list[Row]]
+    network: Network, observables: Mapping[str, Observable], experiments: Mapping[str, Experiment]
 ) -> dict[_Variant, list[_Measurement]]:
-    variants, formulas = defaultdict(list), dict[Expr, Location]()
-    for experiment, rows in measured.items():
+    variants, known = defaultdict(list), set(network.ids)
+    for experiment, (_, rows) in experiments.items():
         for row in rows:
             if (name := row.text("observableId")) not in observables:
                 raise unknown("observable", name, observables, row.where)
             values, noise = (observables[name].values(kind, row) for kind in ("observable", "noise"))
-            formulas |= dict.fromkeys([*values, *noise], row.where)
+            for value in *values, *noise:
+                check_names(value, known, row.where)
             pattern = tuple(None if value.op == "number" else value for value in noise)
             variants[_Variant(name, tuple(values), pattern)].append(_Measurement(experiment, row, noise))
-    network.check_names(formulas.items())
     return variants
 
 
 def _observe(
     network: Network,
     name: str,
-    observable: _Observable,
+    observable: Observable,
     variant: _Variant,
     measurements: list[_Measurement],
     others: Mapping[str, Expr],
@@ -137,7 +139,11 @@ def _observe(
     sd = substitute(_written_out(sd, {key: own for key, own in others.items() if key != name}, observable.row), values)
     network.rules[name], network.places[name] = formula, observable.row.where
     network.columns += columns.values()
-    network.check_names([(formula, observable.row.where), (sd, observable.row.where)])
+    for own in formula, sd:
+        check_names(own, set(network.ids), observable.row.where)
+        check_size(own, observable.row.where)
+    if sd.op == "number" and sd.value <= 0:
+        raise InputError(f"the noise of '{observable.name}' must be above 0", observable.row.where)
     network.observed[name] = Noise(observable.family, mul(number(observable.base or 1), sd))
     given = ", ".join(to_text(value) for value in (*variant.values, *variant.noise) if value)
     title = observable.row.text("observableName", observable.name)
@@ -154,7 +160,7 @@ def _written_out(formula: Expr, observables: Mapping[str, Expr], row: Row) -> Ex
     raise InputError("the formulas of observables refer to each other in a loop", row.where)
 
 
-def _checked(row: Row, observable: _Observable, start: float) -> tuple[float, float]:
+def _checked(row: Row, observable: Observable, start: float) -> tuple[float, float]:
     time, value = row.number("time"), row.number("measurement")
     if time < start:
         raise InputError(f"the measurement at time {time:g} is before its experiment starts, at {start:g}", row.where)

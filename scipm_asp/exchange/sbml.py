@@ -3,36 +3,53 @@
 A species' state is what its id means in formulas: a concentration, or an amount if it has only substance units.
 """
 
+import io
 import math
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import libsbml
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.exchange.functions import as_condition, as_number
 from scipm_asp.exchange.mathml import MathReader
-from scipm_asp.exchange.network import Change, Event, Network, Reaction
+from scipm_asp.exchange.network import Change, Event, Network, Reaction, check_names, check_size
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, neg
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
 from scipm_asp.files import read_text
 
 MAX_BYTES = 50_000_000
+MAX_NESTING = 2_000  # libSBML recurses, and would crash far past this
+# SBML's rules on metaids, SBO terms, unit names, annotations and notes, none of which changes an equation.
+_HARMLESS_ERRORS = {*range(10307, 10310), 10311, *range(10401, 10405), *range(10801, 10806)}
 
 
 def read_sbml(path: Path) -> Network:
     """The network of an SBML file of Level 2 or 3. What it cannot hold is refused by name."""
     text = re.sub(r"\A\s*<\?xml[^>]*\?>", '<?xml version="1.0" encoding="UTF-8"?>', read_text(path, MAX_BYTES))
+    _check_nesting(text, Location(str(path)))
     document = libsbml.readSBMLFromString(text)
     for error in map(document.getError, range(document.getNumErrors())):
-        if error.isError() or error.isFatal():
+        matters = error.getPackage() in ("core", "") and error.getErrorId() not in _HARMLESS_ERRORS
+        if error.isFatal() or (error.isError() and matters):
             cause = " ".join(error.getMessage().split())
             raise InputError(f"invalid SBML: {cause}", Location(str(path), error.getLine() or None))
     if document.getModel() is None:
         raise InputError("the SBML file has no model", Location(str(path)))
     return _Reader(document, str(path)).read()
+
+
+def _check_nesting(text: str, where: Location) -> None:
+    depth = 0
+    with suppress(ElementTree.ParseError):  # libSBML says what is wrong
+        for event, element in ElementTree.iterparse(io.StringIO(text), ("start", "end")):
+            element.clear()
+            if (depth := depth + (1 if event == "start" else -1)) > MAX_NESTING:
+                raise InputError(f"XML elements are nested past the limit of {MAX_NESTING:,} levels", where)
 
 
 def _value(value: float, is_set: bool) -> Expr | None:
@@ -57,7 +74,10 @@ class _Reader:
             self._reaction(reaction)
         self._events()
         self._rates_that_are_read()
-        self.network.check_names(self.formulas)
+        known = set(self.network.ids)
+        for formula, where in self.formulas:
+            check_names(formula, known, where)
+            check_size(formula, where)
         return self.network
 
     def _where(self, element: Any) -> Location:

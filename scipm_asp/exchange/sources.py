@@ -25,21 +25,25 @@ _PETAB_KEYS = ("format_version", "problems", "model_files", "model_space_files")
 
 
 class Source(NamedTuple):
-    """A library. From PEtab it comes with `data`, the column `by` that splits those, and a criterion to `rank` by."""
+    """A library. From PEtab it comes with `data`, the column `by` that splits those, and a criterion to `rank` by.
+
+    `problem` is then the YAML file of the PEtab problem.
+    """
 
     library: Library
     data: Any = None
     by: Any = None
     rank: str | None = None
+    problem: Path | None = None
 
-    def with_data(self, data: Any, by: Any) -> "Source":
-        """The source with a user's `data` and `by`, if it has no data of its own."""
+    def with_data(self, data: Any, by: Any) -> tuple[Library, Any, Any, str | None]:
+        """The library, data, `by` and `rank`, with a user's `data` and `by` if the source has none of its own."""
         if self.data is None:
-            return self._replace(data=data, by=by)
+            return self.library, data, by, None
         if data is not None or by:
             mend = "Give no data and no --by. To change the data, write them out with 'scipm-asp import'."
             raise InputError("a PEtab problem has its own data and experiments", mend=mend)
-        return self
+        return self.library, self.data, self.by, self.rank
 
 
 class Imported(NamedTuple):
@@ -66,7 +70,7 @@ def load_source(
     library = load.parse_library(
         found.library, f"{source} as imported", entities=entities, rules=rules, encodings=encodings
     )
-    return Source(library, found.data, found.by, found.rank)
+    return Source(library, found.data, found.by, found.rank, found.problem)
 
 
 def load_library(

@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from scipm_asp.errors import InputError
-from scipm_asp.exchange.network import TIME, Event, Network
+from scipm_asp.exchange.network import TIME, Event, Network, check_size
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute
 
@@ -20,6 +20,14 @@ def resolve_initial_values(network: Network) -> None:
         holds = substitute(event.when, before)
         if event.at_start and (names(holds) or evaluate([holds], {})[0]):
             _fire(network, event, holds)
+    for name, formula in network.initial.items():
+        if formula:
+            check_size(formula, network.places.get(name))
+    if network.restart:
+        states = network.states
+        network.restart.assignments.update(
+            {name: network.definition(name) for name in network.initial if name in states}
+        )
 
 
 def _fire(network: Network, event: Event, holds: Expr) -> None:

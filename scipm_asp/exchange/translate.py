@@ -14,16 +14,18 @@ from scipm_asp.exchange.select import read_model_space, with_model_space
 from scipm_asp.exchange.tables import mapping, read_document
 from scipm_asp.library import dump_library
 
-_UNNAMED = "default"  # the experiment of measurements that name none
-
 
 class Translated(NamedTuple):
-    """A library's text, the columns of its data, the one that splits those into experiments, and the criterion."""
+    """A library's text, the columns of its data, the one that splits those into experiments, and the criterion.
+
+    `problem` is the YAML file of the PEtab problem behind it.
+    """
 
     library: str
     data: dict[str, list[Any]] | None = None
     by: str | None = None
     rank: str | None = None
+    problem: Path | None = None
 
 
 def translate_sbml(path: Path, optional: Iterable[str]) -> Translated:
@@ -33,18 +35,19 @@ def translate_sbml(path: Path, optional: Iterable[str]) -> Translated:
 def translate_petab(path: Path, optional: Iterable[str]) -> Translated:
     document = read_document(path)
     space = read_model_space(document) if "model_space_files" in mapping(document) else None
-    network, data, parameters = read_petab(read_document(space.problem) if space else document)
+    problem = space.problem if space else path
+    network, data, parameters = read_petab(read_document(problem))
     builder = LibraryBuilder(network)
     library = builder.library(optional)
     if space:
         library = with_model_space(library, space, parameters, builder.names)
     names = {name: builder.names[name] for name in (*network.columns, *network.inputs, *network.observed)}
-    return Translated(dump_library(library), _columns(data, names), EXPERIMENT, space and space.rank)
+    return Translated(dump_library(library), _columns(data, names), EXPERIMENT, space and space.rank, problem)
 
 
 def _columns(data: Mapping[str, list[Record]], names: Mapping[str, str]) -> dict[str, list[Any]]:
     rows = [(name, row) for name, own in data.items() for row in sorted(own, key=lambda row: row[TIME.name])]
-    columns: dict[str, list[Any]] = {EXPERIMENT: [name or _UNNAMED for name, _ in rows]}
+    columns: dict[str, list[Any]] = {EXPERIMENT: [name for name, _ in rows]}
     for name, header in {TIME.name: "time", **names}.items():
         columns[header] = [row.get(name, math.nan) for _, row in rows]
     return columns

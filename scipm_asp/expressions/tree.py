@@ -82,6 +82,16 @@ def names(*roots: Expr) -> list[str]:
     return [node.name for node in walk(roots) if node.op == "symbol"]
 
 
+def extent(root: Expr) -> tuple[int, int]:
+    """How many nodes the expression has when shared parts are written out, and how deep its operations nest."""
+    size: dict[Expr, int] = {}
+    depth: dict[Expr, int] = {}
+    for node in walk([root]):
+        size[node] = 1 + sum(size[arg] for arg in node.args)
+        depth[node] = max((1 + depth[arg] for arg in node.args), default=0)
+    return size[root], depth[root]
+
+
 def substitute(root: Expr, values: Mapping[str, Expr]) -> Expr:
     """The expression with each symbol in `values` replaced."""
     new: dict[Expr, Expr] = {}

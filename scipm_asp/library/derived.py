@@ -7,7 +7,7 @@ from itertools import islice
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import MAX_DEPTH
-from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol, walk
+from scipm_asp.expressions.tree import Expr, extent, names, number, substitute, symbol
 from scipm_asp.library.equations import PI
 from scipm_asp.library.files import Definition
 from scipm_asp.library.instances import instances_of
@@ -83,11 +83,7 @@ def _readers_last(definitions: Mapping[str, Definition]) -> list[str]:
 
 
 def _check_size(name: str, formula: Expr, where: Location) -> None:
-    size: dict[Expr, int] = {}
-    depth: dict[Expr, int] = {}
-    for node in walk([formula]):
-        size[node] = 1 + sum(size[arg] for arg in node.args)
-        depth[node] = max((1 + depth[arg] for arg in node.args), default=0)
-    if size[formula] > MAX_OPERATIONS or depth[formula] > MAX_DEPTH:
+    size, depth = extent(formula)
+    if size > MAX_OPERATIONS or depth > MAX_DEPTH:
         cause = f"written out, {name} is past the limit of {MAX_OPERATIONS:,} operations, or {MAX_DEPTH} nested ones"
         raise InputError(cause, where, "Simplify it.")
