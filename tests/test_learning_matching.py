@@ -3,7 +3,9 @@
 import itertools
 import math
 import random
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from scipm_asp.learning.language import GROWING, TYPES, Language
 from scipm_asp.learning.matching import Matcher
 from scipm_asp.library import dump_constraints, parse_items, parse_library
 from scipm_asp.library.types import Argument, Constraint, Item
+from scipm_asp.resources import ENCODINGS
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
 
@@ -119,3 +122,13 @@ def test_chance_gives_no_more_evidence_than_it_should(scores):
     assert all((evidence >= value).mean() <= math.exp(-value) * 1.001 for value in evidence)
     if len(set(scores)) == 12:
         assert evidence.max() == pytest.approx(math.log(len(verdicts)), rel=1e-3)
+
+
+def test_the_meaning_of_a_type_comes_from_the_encodings(tmp_path):
+    """Here `exactly-one` is edited to mean "at least one"."""
+    path = Path(shutil.copytree(ENCODINGS, tmp_path / "own")) / "constraints.lp"
+    path.write_text(path.read_text().replace("!= 1.", "< 1."))
+    constraint = Constraint("exactly-one", parse_items("p, q", LIBRARY))
+    matcher = Matcher(Space(replace(LIBRARY, encodings=path.parent)), STRUCTURES)
+    expected = [any(instance.process in "pq" for instance in structure) for structure in STRUCTURES]
+    assert matcher.unpack(matcher.candidates([constraint])[0]).tolist() == expected != clingo_verdicts(constraint)

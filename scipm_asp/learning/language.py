@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import count, product
 
-from scipm_asp.learning.matching import COUNTING, qualifiers
+from scipm_asp.learning.matching import entities, qualifiers
 from scipm_asp.library.types import Argument, Constraint, Item, Library
 from scipm_asp.structure import Instance
 
@@ -17,12 +17,9 @@ ANY = Argument("any")
 # Of constraints with the same verdicts and as many items, the earlier type says more about unseen structures.
 TYPES = ("necessary", "forbidden", "exactly-one", "always-together", "at-most-one")
 GROWING = ("always-together", "at-most-one")
+_COUNTING = ("at-most-one", "exactly-one")
 
 Items = tuple[Item, ...]
-
-
-def entities(items: Iterable[Item]) -> frozenset[str]:
-    return frozenset(argument.name for item in items for argument in item.arguments if argument.kind == "entity")
 
 
 def _put(item: Item, role: int, argument: Argument) -> Item:
@@ -88,7 +85,7 @@ class Language:
 
     def portable(self, constraint: Constraint) -> Constraint:
         """A limit restated for each entity in the roles that only one can fill, since more may be added later."""
-        if constraint.type not in COUNTING:
+        if constraint.type not in _COUNTING:
             return constraint
         items = constraint.items
         for lone in {fillers for item in items for fillers in self._fillers[item.process] if len(fillers) == 1}:

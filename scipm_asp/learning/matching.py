@@ -1,6 +1,7 @@
 """Which of many structures a constraint keeps, 64 structures to a machine word.
 
-The encodings say which instances each item matches under each binding. This module only counts the chosen ones.
+The encodings say which instances each item matches under each binding, and which counts of chosen instances each type
+of constraint allows. This module only counts.
 """
 
 from collections import defaultdict
@@ -13,11 +14,17 @@ from scipm_asp.library.types import Constraint, Item
 from scipm_asp.space import Space
 from scipm_asp.structure import Instance, Structure
 
-COUNTING = ("at-most-one", "exactly-one")
+# Groups are told apart by whether they have no, one or several chosen instances, and whether every item has one.
+# Here is one group of each such class, as the number of chosen instances that each item matches.
+_CLASSES = ((0, 0), (1, 0), (1,), (2, 0), (1, 1))
 
 
 def qualifiers(items: Iterable[Item]) -> frozenset[str]:
     return frozenset(argument.name for item in items for argument in item.arguments if argument.kind == "qualifier")
+
+
+def entities(items: Iterable[Item]) -> frozenset[str]:
+    return frozenset(argument.name for item in items for argument in item.arguments if argument.kind == "entity")
 
 
 class _Counts(NamedTuple):
@@ -27,16 +34,18 @@ class _Counts(NamedTuple):
     some: np.ndarray
     many: np.ndarray
 
-    def holds(self, kind: str) -> np.ndarray:
-        either, both = np.bitwise_or, np.bitwise_and
-        so_far = either.accumulate(self.some)
-        if kind in COUNTING:
-            crowded = either.reduce(self.many) | either.reduce(so_far[:-1] & self.some[1:])
-            return both.reduce(~crowded if kind == "at-most-one" else ~crowded & so_far[-1])
-        if kind == "forbidden":
-            return both.reduce(~so_far[-1])
-        every = both.reduce(self.some, where=self.present[:, :, None])
-        return both.reduce(every if kind == "necessary" else every | ~so_far[-1])
+    def merged(self) -> tuple[np.ndarray, np.ndarray]:
+        """`some` and `many` by binding, for items that share no instance."""
+        return _merged(self.some, self.many)
+
+    def every(self) -> np.ndarray:
+        """By binding, the structures in which every item that takes part has an instance."""
+        return np.bitwise_and.reduce(self.some, where=self.present[:, :, None])
+
+
+def _merged(some: np.ndarray, many: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    either = np.bitwise_or
+    return either.reduce(some), either.reduce(many) | either.reduce(either.accumulate(some)[:-1] & some[1:])
 
 
 class Matcher:
@@ -51,6 +60,8 @@ class Matcher:
         chosen[rows, np.repeat(np.arange(self._size), [len(structure) for structure in structures])] = True
         self._chosen = np.packbits(chosen, axis=1).view(np.uint64)
         self._sets: dict[frozenset[Instance], tuple[np.ndarray, np.ndarray]] = {}
+        self._allowed: dict[str, list[bool]] = {}
+        self._open: dict[object, list[int]] = defaultdict(list)
         self._frames: list[dict[str, Item]] = []
         self._counts: list[tuple[dict[str, int], _Counts]] = []
         self._holders: dict[tuple[frozenset[str], Item], set[int]] = defaultdict(set)
@@ -62,10 +73,9 @@ class Matcher:
         """A row of booleans for each of any constraints, from its own groups."""
         bits = np.empty((len(constraints), self._words), np.uint64)
         for row, groups in enumerate(self._space.groups(constraints)):
-            if constraints[row].type in COUNTING:  # An instance that two items match counts once.
-                groups = [[frozenset().union(*group)] for group in groups]
-            counts = self._count([dict(enumerate(group)) for group in groups], max(map(len, groups), default=0) or 1)
-            bits[row] = counts.holds(constraints[row].type)
+            items = self._count([dict(enumerate(group)) for group in groups], max(map(len, groups), default=0) or 1)
+            whole = self._count([{0: frozenset().union(*group)} for group in groups], 1)  # as items may overlap
+            bits[row] = self._holds(constraints[row].type, *whole.merged(), items.every())
         return self.unpack(bits)
 
     def candidates(self, constraints: Sequence[Constraint]) -> list[np.ndarray | None]:
@@ -78,17 +88,24 @@ class Matcher:
         self._ground()
         return [self._read(constraint, place) for constraint, place in zip(constraints, places, strict=True)]
 
+    def _holds(self, kind: str, some: np.ndarray, many: np.ndarray, every: np.ndarray) -> np.ndarray:
+        if kind not in self._allowed:
+            self._allowed[kind] = self._space.allowed_groups(kind, _CLASSES)
+        one = some & ~many
+        classes = np.array([~some, one & ~every, one & every, many & ~every, many & every])
+        return np.bitwise_and.reduce(np.bitwise_or.reduce(classes[self._allowed[kind]]))
+
     def _place(self, items: tuple[Item, ...]) -> int:
         """A frame that holds these items, made by adding them to one that is not yet grounded if need be."""
         pattern = qualifiers(items)
         if holders := set.intersection(*(self._holders[pattern, item] for item in items)):
             return min(holders)
-        for place in range(len(self._counts), len(self._frames)):
-            frame = self._frames[place]
-            if all(frame.get(item.process, item) == item for item in items) and qualifiers(frame.values()) == pattern:
+        alike = self._open[pattern, entities(items)]
+        for place in alike:
+            if all(self._frames[place].get(item.process, item) == item for item in items):
                 break
         else:
-            place = len(self._frames)
+            alike.append(place := len(self._frames))
             self._frames.append({})
         for item in items:
             self._frames[place][item.process] = item
@@ -98,6 +115,7 @@ class Matcher:
     def _ground(self) -> None:
         if not (frames := self._frames[len(self._counts) :]):
             return
+        self._open.clear()
         found = self._space.groups([Constraint("always-together", tuple(frame.values())) for frame in frames])
         for frame, groups in zip(frames, found, strict=True):
             rows = {process: row for row, process in enumerate(frame)}
@@ -116,7 +134,8 @@ class Matcher:
             carries = np.array([[name in qualifiers([item]) for item in constraint.items] for name in names])
             own = (carries @ present).all(axis=0)
             present, some, many = present[:, own], some[:, own], many[:, own]
-        return _Counts(present, some, many).holds(constraint.type)
+        counts = _Counts(present, some, many)
+        return self._holds(constraint.type, *counts.merged(), counts.every())
 
     def _count(self, groups: list[dict[int, frozenset[Instance]]], items: int) -> _Counts:
         present = np.zeros((items, len(groups)), bool)
@@ -130,6 +149,5 @@ class Matcher:
     def _some_and_many(self, matched: frozenset[Instance]) -> tuple[np.ndarray, np.ndarray]:
         if matched not in self._sets:
             rows = self._chosen[[self._index[instance] for instance in matched]]
-            earlier = np.bitwise_or.accumulate(rows)[:-1]
-            self._sets[matched] = np.bitwise_or.reduce(rows), np.bitwise_or.reduce(earlier & rows[1:])
+            self._sets[matched] = _merged(rows, np.zeros_like(rows))
         return self._sets[matched]

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from scipm_asp.learning.evidence import Gain
-from scipm_asp.learning.language import GROWING, TYPES, Language, entities
-from scipm_asp.learning.matching import Matcher, qualifiers
+from scipm_asp.learning.language import GROWING, TYPES, Language
+from scipm_asp.learning.matching import Matcher, entities, qualifiers
 from scipm_asp.learning.rankings import Pool
 from scipm_asp.library.types import Constraint
 

@@ -8,7 +8,7 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, zip_longest
 from threading import Timer
 from typing import TYPE_CHECKING, Protocol
@@ -33,7 +33,7 @@ class CountsBySize(Protocol):
 
     counts: list[int]
 
-    def pick(self, requests: Sequence[Request]) -> list[int]: ...
+    def pick(self, requests: Collection[Request]) -> dict[Request, int]: ...
 
 
 class _Enumerated:
@@ -59,13 +59,13 @@ class _Enumerated:
                 _log.warning(f"{tied}: {number:,} so far")
             yield (mask & self.costly).bit_count(), mask
 
-    def pick(self, requests: Sequence[Request]) -> list[int]:
+    def pick(self, requests: Collection[Request]) -> dict[Request, int]:
         found, ranks = dict.fromkeys(requests, 0), Counter[int]()
         for spent, mask in self.kept or self._enumerate():
             if (request := (spent, ranks[spent])) in found:
                 found[request] = mask
             ranks[spent] += 1
-        return [found[request] for request in requests]
+        return found
 
 
 class _Compiled:
@@ -92,8 +92,8 @@ class _Compiled:
                 spent -= self.costly >> (atom - 1) & 1
         return mask
 
-    def pick(self, requests: Sequence[Request]) -> list[int]:
-        return [self._walk(*request) for request in requests]
+    def pick(self, requests: Collection[Request]) -> dict[Request, int]:
+        return {request: self._walk(*request) for request in requests}
 
 
 class _Placed:
@@ -102,11 +102,9 @@ class _Placed:
     def __init__(self, part: CountsBySize, places: Sequence[int]) -> None:
         self.part, self.places, self.counts = part, places, part.counts
 
-    def pick(self, requests: Sequence[Request]) -> list[int]:
-        distinct = list(dict.fromkeys(requests))
-        masks = (sum(1 << self.places[bit] for bit in bits(mask)) for mask in self.part.pick(distinct))
-        found = dict(zip(distinct, masks, strict=True))
-        return [found[request] for request in requests]
+    def pick(self, requests: Collection[Request]) -> dict[Request, int]:
+        masks = self.part.pick(requests).items()
+        return {request: sum(1 << self.places[bit] for bit in bits(mask)) for request, mask in masks}
 
 
 class _Pair:
@@ -122,9 +120,11 @@ class _Pair:
         first, second = divmod(rank, self.second.counts[total - spent])
         return (spent, first), (total - spent, second)
 
-    def pick(self, requests: Sequence[Request]) -> list[int]:
-        firsts, seconds = zip(*(self._divide(*request) for request in requests), strict=True)
-        return [one | other for one, other in zip(self.first.pick(firsts), self.second.pick(seconds), strict=True)]
+    def pick(self, requests: Collection[Request]) -> dict[Request, int]:
+        divided = {request: self._divide(*request) for request in requests}
+        firsts = self.first.pick({first for first, _ in divided.values()})
+        seconds = self.second.pick({second for _, second in divided.values()})
+        return {request: firsts[first] | seconds[second] for request, (first, second) in divided.items()}
 
 
 def _at(counts: list[int], spent: int) -> int:
@@ -275,4 +275,5 @@ class ModelCounter:
         ranks = dict.fromkeys(rng.sample(range(total), min(n, total)) if total < 2 * n else ())
         while len(ranks) < min(n, total):
             ranks[rng.randrange(total)] = None
-        return whole.pick([_locate(iter(whole.counts), rank) for rank in ranks]) if ranks else []
+        requests = [_locate(iter(whole.counts), rank) for rank in ranks]
+        return list(map(whole.pick(requests).__getitem__, requests)) if requests else []

@@ -9,6 +9,7 @@ import clingo
 from scipm_asp.library.types import Argument, Item, Library
 from scipm_asp.space.traits import composition, inexact, trait_values
 
+IMAGINED = "__imagined"
 _CONSTANT = re.compile(r"_*[a-z][A-Za-z0-9_]*")
 
 
@@ -68,6 +69,17 @@ def _facts(library: Library) -> Iterator[str]:
 def write_facts(library: Library) -> str:
     """The facts, in an order that does not depend on that of the library's entries."""
     return "".join(f"{line}\n" for line in _facts(library))
+
+
+def write_imagined_groups(kind: str, groups: Sequence[Sequence[int]]) -> str:
+    """Facts for groups of one type, in which each item matches so many chosen instances and one that is not chosen."""
+    facts = [f"constraint({IMAGINED}, {_string(kind)})."]
+    for number, group in enumerate(groups):
+        for item, chosen in enumerate(group):
+            slot = f"{IMAGINED}, {number}, {item}"
+            facts.append(f"takes_part(({IMAGINED}, {number}, ()), ({slot})).")
+            facts.append(f"matches(({slot}), ({slot}, 0..{chosen})). chosen(({slot}, 1..{chosen})).")
+    return "\n".join(facts)
 
 
 class Compound(NamedTuple):

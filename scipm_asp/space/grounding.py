@@ -11,7 +11,7 @@ from clingo import ast
 
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.library.types import Library, Rules
-from scipm_asp.space.facts import PlainTerms, read_item, shown, unnest, write_facts
+from scipm_asp.space.facts import IMAGINED, PlainTerms, read_item, shown, unnest, write_facts, write_imagined_groups
 from scipm_asp.space.limits import MAX_RULES, MAX_SUM, check_bindings, check_casts, own_asp, too_large
 from scipm_asp.space.program import GroundProgram, Rule, renumber, without_unread
 from scipm_asp.space.sources import Sources
@@ -145,7 +145,9 @@ def _sum_too_large(parsed: _Parsed, library: Library) -> InputError:
 class _Grounder:
     """One grounding, and its atoms as plain values. Any message from clingo is an error: it means a rule was lost."""
 
-    def __init__(self, library: Library, encodings: tuple[Rules, ...]) -> None:
+    def __init__(
+        self, library: Library, encodings: tuple[Rules, ...], recorder: _Recorder | None = None, facts: str = ""
+    ) -> None:
         check_casts(library)
         check_bindings(
             library, cache(lambda: _Grounder(replace(library, constraints={}), encodings).names("item_by_item"))
@@ -154,15 +156,15 @@ class _Grounder:
         if own_asp(library):
             for statement, where in self.parsed.written:
                 vet_names(statement, where, library)
-        self.plain, self.recorder = PlainTerms(), _Recorder()
+        self.plain = PlainTerms()
         messages: list[str] = []
         self.control = clingo.Control(logger=lambda _, message: messages.append(message))
-        self.control.register_observer(self.recorder, replace=True)
+        self.control.register_observer(recorder or clingo.Observer(), replace=True)
         try:
             with ast.ProgramBuilder(self.control) as builder:
                 for statement in self.parsed.statements:
                     builder.add(statement)
-            self.control.add("base", [], write_facts(library))
+            self.control.add("base", [], write_facts(library) + facts)
             self.control.ground([("base", [])])
         except (_Full, MemoryError):
             raise too_large(library, f"{MAX_RULES:,} rules") from None
@@ -206,7 +208,7 @@ def _instance(plain: Any, library: Library) -> Instance:
 
 
 def ground(library: Library, encodings: tuple[Rules, ...]) -> Grounding:
-    grounder = _Grounder(library, encodings)
+    grounder = _Grounder(library, encodings, recorder := _Recorder())
     chosen = {_instance(plain, library): atom for atom, (plain,) in grounder.atoms("chosen", 1)}
     instances = sorted({_instance(plain, library) for _, (plain,) in grounder.atoms("instance", 1)} | set(chosen))
     violations = {
@@ -215,7 +217,7 @@ def ground(library: Library, encodings: tuple[Rules, ...]) -> Grounding:
     }
     # An instance that edited encodings never offer has no atom, and gets a number that no rule uses.
     numbers = {chosen.get(instance, -number): number for number, instance in enumerate(instances, 1)}
-    rules = renumber(grounder.recorder.needed({*chosen.values(), *violations}), numbers)
+    rules = renumber(recorder.needed({*chosen.values(), *violations}), numbers)
     violations = {numbers[atom]: violation for atom, violation in violations.items() if atom in numbers}
     return Grounding(tuple(instances), GroundProgram(len(instances), rules), violations, grounder.parsed.rules_text)
 
@@ -237,3 +239,17 @@ def ground_groups(library: Library, encodings: tuple[Rules, ...]) -> dict[str, G
         placed = (sorted((items.index(item(slot[0])), slot[1], slot) for slot in group) for group in groups.values())
         found[name] = [[members.get(slot, frozenset()) for _, _, slot in group] for group in sorted(placed)]
     return found
+
+
+def ground_verdicts(
+    kind: str, groups: Sequence[Sequence[int]], library: Library, encodings: tuple[Rules, ...]
+) -> list[bool]:
+    """Whether each imagined group meets a type of constraint. Its instances are facts, so grounding decides that."""
+    bare = replace(library, constraints={}, max_processes=None)
+    grounder = _Grounder(bare, encodings, facts=write_imagined_groups(kind, groups))
+    violated = {
+        grounder.plain[atom.symbol.arguments[0]]
+        for atom in grounder.control.symbolic_atoms.by_signature("violated", 1)
+        if atom.is_fact
+    }
+    return [(IMAGINED, str(number), ()) not in violated for number in range(len(groups))]

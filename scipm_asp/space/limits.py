@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.library.types import Library
+from scipm_asp.library.types import Constraint, Library
 
 MAX_CASTS = 100_000
 MAX_BINDINGS = 100_000
@@ -14,6 +14,7 @@ MAX_RULES = 1_500_000
 MAX_SECONDS = 10
 MAX_BYTES = 2**30
 MAX_SUM = 2**31 - 1  # clingo adds weights as 32-bit integers
+_MATCHES_PER_GROUNDING = 50_000
 
 
 class Effort(NamedTuple):
@@ -57,6 +58,26 @@ def _ways(library: Library, places: Iterable[Iterable[str]]) -> int:
     """In how many ways entities can be put in some places, each of which takes certain types."""
     entities = Counter(entity.type for entity in library.entities.values())
     return math.prod(max(1, sum(entities[kind] for kind in types)) for types in places)
+
+
+def batches(library: Library, constraints: Iterable[Constraint]) -> Iterator[list[Constraint]]:
+    """The constraints in lists that each ground quickly, yet repay grounding the instances once more."""
+    fillers = {
+        name: [_ways(library, [types]) for types in process.roles.values()]
+        for name, process in library.processes.items()
+    }
+    batch: list[Constraint] = []
+    room = _MATCHES_PER_GROUNDING
+    for constraint in constraints:
+        batch.append(constraint)
+        for item in constraint.items:
+            ways = zip(item.arguments, fillers[item.process], strict=True)
+            room -= math.prod(count for argument, count in ways if argument.kind != "entity")
+        if room <= 0:
+            yield batch
+            batch, room = [], _MATCHES_PER_GROUNDING
+    if batch:
+        yield batch
 
 
 def check_casts(library: Library) -> None:

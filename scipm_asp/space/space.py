@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from scipm_asp.library.types import Constraint, Item, Library
 from scipm_asp.resources import ENCODINGS
 from scipm_asp.space import explaining, isolation, listing, moves, proposals
 from scipm_asp.space.facts import write_facts
-from scipm_asp.space.grounding import Groups, ground, ground_groups
-from scipm_asp.space.limits import TooSlow
+from scipm_asp.space.grounding import Groups, ground, ground_groups, ground_verdicts
+from scipm_asp.space.limits import TooSlow, batches
 from scipm_asp.space.program import GroundProgram, simplify
 from scipm_asp.space.reasons import Reasoner, Requirement
 from scipm_asp.space.solver import Solver, bits
@@ -23,8 +23,6 @@ from scipm_asp.space.sources import read_encodings
 from scipm_asp.structure import Instance, Structure
 
 Items = str | Iterable[Item | str]
-
-_MATCHES_PER_GROUNDING = 50_000
 
 
 class Breakdown(NamedTuple):
@@ -213,13 +211,21 @@ class Space:
 
         The constraints need not be in the library. Items keep their order, except that a repeated one stands once.
         """
-        step = max(1, _MATCHES_PER_GROUNDING // (len(self.instances) or 1))
         found: list[Groups] = []
-        for start in range(0, len(constraints), step):
-            batch = {f"candidate_{number}": one for number, one in enumerate(constraints[start : start + step], 1)}
-            library = replace(self.library, constraints=batch, max_processes=None)
+        for batch in batches(self.library, constraints):
+            named = {f"candidate_{number}": one for number, one in enumerate(batch, 1)}
+            library = replace(self.library, constraints=named, max_processes=None)
             found += isolation.run(ground_groups, library, self._encodings).values()
         return found
+
+    def allowed_groups(self, kind: str, groups: Sequence[Sequence[int]]) -> list[bool]:
+        """What the encodings make of some imagined groups under one type of constraint.
+
+        Args:
+            kind: The type, such as "exactly-one".
+            groups: For each group, for each of its items, the number of chosen instances that the item matches.
+        """
+        return isolation.run(partial(ground_verdicts, kind, groups), self.library, self._encodings)
 
     def resolve(self, instance: Instance | str, where: Location | None = None) -> Instance:
         """The library's instance for a label, whose symmetric roles may be in any order."""
