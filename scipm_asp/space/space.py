@@ -1,6 +1,7 @@
 """The valid structures of a library."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -39,7 +40,11 @@ class Breakdown(NamedTuple):
 
 
 class Space:
-    """The valid structures of a library. It is grounded once, and every answer comes from that ground program."""
+    """The valid structures of a library. It is grounded once, and every answer comes from that ground program.
+
+    Args:
+        library: The library, with its entities, constraints and rules.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
@@ -66,17 +71,15 @@ class Space:
 
     @cached_property
     def _quick_count(self) -> int | None:
-        try:
+        with suppress(TooSlow):
             return self._reasoner.counter.count(self._program, quick=True)
-        except TooSlow:
-            return None
+        return None
 
     @cached_property
     def _quick_sizes(self) -> list[int] | None:
-        try:
+        with suppress(TooSlow):
             return self._reasoner.counter.by_size(self._program, quick=True)
-        except TooSlow:
-            return None
+        return None
 
     @cached_property
     def empty(self) -> bool:
@@ -115,7 +118,12 @@ class Space:
         )
 
     def restrict(self, with_: Items = (), without: Items = ()) -> "Space":
-        """The space in which the items `with_` are also necessary, and the items `without` are forbidden."""
+        """The part of this space that has some items and lacks others.
+
+        Args:
+            with_: Items such as "monod(G, _)", as one text or several. Each becomes `necessary`.
+            without: Items that become `forbidden`.
+        """
         asked = {"--with": ("necessary", self._items(with_)), "--without": ("forbidden", self._items(without))}
         added = {
             f"{option} {', '.join(map(str, items))}": Constraint(kind, items)
@@ -125,11 +133,16 @@ class Space:
         return Space(replace(self.library, constraints=self.library.constraints | added)) if added else self
 
     def count(self, with_: Items = (), without: Items = ()) -> int:
-        """The exact number of valid structures, in the space as `restrict` narrows it."""
+        """The exact number of valid structures, in the space as `restrict` narrows it.
+
+        Args:
+            with_: Items that each structure must have.
+            without: Items that no structure may have.
+        """
         return self.restrict(with_, without)._count
 
     def count_if_quick(self) -> int | None:
-        """The exact count, or None if the user's rules leave no way to it but a long enumeration."""
+        """The exact count, or None if the user's rules make counting slow."""
         return self._quick_count
 
     def counts_by_size(self) -> list[int] | None:
@@ -145,14 +158,23 @@ class Space:
         return list(self._reasoner.requirements)
 
     def count_dropping(self, dropped: Collection[Requirement]) -> int:
-        """The number of structures that would be valid without some requirements."""
-        return self._reasoner.counter.count(self._reasoner.enforcing(d for d in self.requirements if d not in dropped))
+        """The number of structures that would be valid without some requirements.
+
+        Args:
+            dropped: Some of `requirements`.
+        """
+        return self._reasoner.counter.count(self._reasoner.enforcing(r for r in self.requirements if r not in dropped))
 
     def count_lacking(self, instances: Iterable[Instance]) -> int:
-        """The number of valid structures that have none of some instances."""
+        """The number of valid structures that have none of some instances.
+
+        Args:
+            instances: Some of `instances`.
+        """
         return self._reasoner.counter.count(self._program.forbidding([self._atoms[instance]] for instance in instances))
 
     def breakdown(self) -> Breakdown:
+        """What each requirement removes, and how many structures have each process."""
         without = {requirement: self.count_dropping([requirement]) for requirement in self.requirements}
         holding = {
             name: self._count - self.count_lacking(instance for instance in self.instances if instance.process == name)
@@ -161,11 +183,21 @@ class Space:
         return Breakdown(self._count, self.count_dropping(self.requirements), without, holding)
 
     def sample(self, n: int, seed: int = 0) -> list[Structure]:
-        """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that."""
+        """n different structures, drawn exactly uniformly; all of them, shuffled, if there are no more than that.
+
+        Args:
+            n: How many structures are wanted.
+            seed: The same seed gives the same structures.
+        """
         return [self._structure(bits(mask)) for mask in self._reasoner.counter.sample(self._program, n, seed)]
 
     def scattered(self, n: int, seed: int = 0) -> list[Structure]:
-        """Up to n random structures, without a long wait. They are `sample`'s, and so uniform, if counting is quick."""
+        """Up to n random structures, without a long wait. They are `sample`'s, and so uniform, if counting is quick.
+
+        Args:
+            n: How many structures are wanted.
+            seed: The same seed gives the same structures.
+        """
         if self._quick_count is not None:
             return self.sample(n, seed)
         return [self._structure(bits(mask)) for mask in moves.scattered(self._program, n, seed)]
@@ -173,13 +205,21 @@ class Space:
     def neighbours(self, structure: Structure, limit: int = 1000, seed: int = 0) -> list[Structure]:
         """The valid structures that flip one instance and make a minimal set of further changes.
 
-        If there are more than `limit`, the seed decides which are given.
+        Args:
+            structure: Where the changes start from.
+            limit: The most structures to give.
+            seed: Decides which are given, if there are more than `limit`.
         """
         mask = sum(1 << (self._atoms[instance] - 1) for instance in structure)
         return [self._structure(bits(other)) for other in moves.neighbours(self._program, mask, limit, seed)]
 
     def smallest(self, n: int, seed: int = 0) -> list[Structure]:
-        """Up to n varied valid structures, none of which holds a smaller valid one."""
+        """Up to n varied valid structures, none of which holds a smaller valid one.
+
+        Args:
+            n: How many structures are wanted.
+            seed: The same seed gives the same structures.
+        """
         return [] if self.empty else [self._structure(bits(mask)) for mask in moves.smallest(self._program, n, seed)]
 
     def propose(
@@ -209,7 +249,10 @@ class Space:
     def groups(self, constraints: Sequence[Constraint]) -> list[Groups]:
         """For each constraint, for each binding that counts, for each item that takes part, the matched instances.
 
-        The constraints need not be in the library. Items keep their order, except that a repeated one stands once.
+        Items keep their order, except that a repeated one stands once.
+
+        Args:
+            constraints: Any constraints on the processes of the library.
         """
         found: list[Groups] = []
         for batch in batches(self.library, constraints):
@@ -228,7 +271,12 @@ class Space:
         return isolation.run(partial(ground_verdicts, kind, groups), self.library, self._encodings)
 
     def resolve(self, instance: Instance | str, where: Location | None = None) -> Instance:
-        """The library's instance for a label, whose symmetric roles may be in any order."""
+        """The library's instance for a label, whose symmetric roles may be in any order.
+
+        Args:
+            instance: An instance, or a label such as "monod(fox, hare)".
+            where: The place that an error names.
+        """
         instance = Instance.parse(instance, where) if isinstance(instance, str) else instance
         if instance in self._atoms:
             return instance
@@ -248,7 +296,11 @@ class Space:
         return Structure(map(self.resolve, Structure.parse(structure) if isinstance(structure, str) else structure))
 
     def require(self, structure: Iterable[Instance] | str) -> Structure:
-        """The valid structure that some instances or their labels name, or an error that says what it breaks."""
+        """The valid structure that some instances or their labels name, or an error that says what it breaks.
+
+        Args:
+            structure: Instances, or their labels joined by semicolons.
+        """
         found = self._resolved(structure)
         if found not in self:
             raise InputError(f"'{found}' is not a valid structure. It breaks:\n{self.why_invalid(found)}")
@@ -259,17 +311,29 @@ class Space:
         return explaining.why_empty(self._reasoner)
 
     def why_invalid(self, structure: Iterable[Instance] | str) -> str:
-        """The constraints and rules that a structure breaks, in indented lines. Empty if it is valid."""
+        """The constraints and rules that a structure breaks, in indented lines. Empty if it is valid.
+
+        Args:
+            structure: Instances, or their labels joined by semicolons.
+        """
         return explaining.why_invalid(self._reasoner, self._literals(self._resolved(structure)))
 
     def matched(self, items: Items) -> dict[Item, set[Instance]]:
-        """The instances that each item matches under any binding."""
+        """The instances that each item matches under any binding.
+
+        Args:
+            items: Items such as "monod(G, _)", as one text or several.
+        """
         asked = list(dict.fromkeys(self._items(items)))
         found = self.groups([Constraint("necessary", (item,)) for item in asked])
         return {item: set().union(*chain(*groups)) for item, groups in zip(asked, found, strict=True)}
 
     def why_chosen(self, items: Items) -> str:
-        """Why each item, or one of its instances, is always or never chosen; or else how often it is."""
+        """Why each item, or one of its instances, is always or never chosen; or else how often it is.
+
+        Args:
+            items: Items such as "monod(G, _)", as one text or several.
+        """
         atoms = {item: sorted(map(self._atoms.__getitem__, found)) for item, found in self.matched(items).items()}
         texts = (explaining.why_chosen(self._reasoner, str(item), own) for item, own in atoms.items())
         return self.why_empty() or "\n".join(texts)
@@ -280,12 +344,7 @@ class Space:
 
     def unconstrained(self) -> list[Instance]:
         """The instances on which no constraint or rule depends, apart from `max_processes`."""
-        requirements = self._reasoner.requirements
-        atoms = [
-            atom
-            for requirement in requirements
-            if requirement.kind != "max_processes"
-            for atom in requirements[requirement]
-        ]
+        requirements = self._reasoner.requirements.items()
+        atoms = [atom for requirement, own in requirements if requirement.kind != "max_processes" for atom in own]
         concerned = set(self._reasoner.concerned(atoms))
         return [instance for place, instance in enumerate(self.instances) if place not in concerned]
