@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scipm_asp.data import cells, dump_dataset, load_data
-from scipm_asp.data.cells import read_cells
+from scipm_asp.data import dump_dataset, load_data, table
+from scipm_asp.data.sources import read_table
 from scipm_asp.errors import InputError
 from scipm_asp.files import read_text
 from scipm_asp.library import parse_library
@@ -111,8 +111,8 @@ def test_encodings(load, encoding):
         ('time,prey,note\n0,1,"wet\n1,2,x\n', 2, "quote"),
         ('time,prey,note\n0,1,"\n1,2,"\n2,3,x\n', 2, "takes in the rows"),
         ("tank,time,prey\ncontrol,0,1\n#2,0,1\n", 3, "a comment or a row"),
-        ("time,prey,prey\n0,1,2\n", 1, "any of the columns"),
-        ("day,prey\n0,1\n", 1, "--time"),
+        ("prey,time,prey\n1,0,2\n", 1, "any of the columns"),
+        ("when,prey\n0,1\n", 1, "--time"),
         ("0,1\n1,2\n", 1, "no header"),
         ("time,prey\n", 1, "no row"),
         ("# nothing\n", None, "empty"),
@@ -170,7 +170,7 @@ def test_any_number_comes_back_exactly(tmp_path_factory, values, marks):
     rows = [[repr(number).replace(".", decimal) for number in (at + 0.5, value)] for at, value in enumerate(values)]
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([["time", "prey"], *rows])
-    assert read_cells(path).numbers(1).tolist() == values
+    assert read_table(path).numbers(1).tolist() == values
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
@@ -178,17 +178,18 @@ def test_cells_may_hold_delimiters_or_nothing(tmp_path, delimiter):
     rows = [("grow(a); die(a)", "1.5"), ("", "2"), ("eat(a, b); die(b)", "-3"), ("grow(a); die(b)", "4")]
     with (tmp_path / "scores.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("processes", "score"), *rows])
-    table = read_cells(tmp_path / "scores.csv")
-    assert (table.header, table.rows, table.lines) == (["processes", "score"], rows, [2, 3, 4, 5])
-    assert table.numbers(1).tolist() == [1.5, 2, -3, 4]
+    read = read_table(tmp_path / "scores.csv")
+    assert (read.header, read.lines.tolist()) == (["processes", "score"], [2, 3, 4, 5])
+    assert list(zip(*read.columns, strict=True)) == rows
+    assert read.numbers(1).tolist() == [1.5, 2, -3, 4]
 
 
 def test_files_that_are_not_tables(tmp_path):
     for name in ("book.xlsx", "renamed.csv"):
         (tmp_path / name).write_bytes(b"PK\x03\x04\x14\x00\x00\x00\x08\x00")
-    for name, words in [("book.xlsx", "workbook"), ("renamed.csv", "not a text"), ("x", "no such"), ("", "folder")]:
+    for name, words in [("book.xlsx", "workbook"), ("renamed.csv", "workbook"), ("x", "no such"), ("", "folder")]:
         with pytest.raises(InputError, match=words):
-            read_cells(tmp_path / name)
+            read_table(tmp_path / name)
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -197,6 +198,6 @@ def test_limits(tmp_path, monkeypatch):
     assert read_text(path, 12) == "t,x\n0,1\n1,2\n"
     with pytest.raises(InputError, match="limit of 11 bytes"):
         read_text(path, 11)
-    monkeypatch.setattr(cells, "MAX_CELLS", 3)
+    monkeypatch.setattr(table, "MAX_CELLS", 3)
     with pytest.raises(InputError, match="limit of 3 cells"):
-        read_cells(path)
+        read_table(path)

@@ -1,22 +1,42 @@
 """Which column of a table holds the time, the experiment and each thing that a library reads."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
-from scipm_asp.data.cells import Cells
-from scipm_asp.data.names import bare, fold, stem
+from scipm_asp.data.header import is_value
+from scipm_asp.data.names import bare, fold, listing, stem, time_unit, unit
+from scipm_asp.data.table import Table
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.tree import Expr, names
 from scipm_asp.library.kinds import processes_with_instances
 from scipm_asp.library.types import BY_EXPERIMENT, Library, Process
 from scipm_asp.resources import LIBRARIES
 
-_TIME_NAMES = ("time", "t")
-# NONMEM's reserved columns. The first two say which rows are measurements, and the rest describe doses.
+_TIME_NAMES = ("time", "t", "day", "days", "date", "hour", "hours", "year")  # that help to find a header
+_TIME = re.compile(r"(second|minute|hour|day|week|month|year)s?|date([ _/]?time)?|timestamp|elapsed.*|time[ _.,/].*")
+_TEMPERATURE = re.compile(r"(?i)[°º℃℉].*|deg.*|[cfk]|celsius|kelvin")
+_NUMBERED = re.compile(r"(.+?)[ _.#-]*(?:(?<![^\W_])r|rep|replicate)?[ _.]?(\d\d?)")
+# NONMEM's reserved columns. The first two say which rows are measurements, and the rest describe a dose or a sample.
 _ROW_FLAGS = ("EVID", "MDV")
-_DOSE_DETAILS = ("CMT", "RATE", "DUR", "TINF", "ADDL", "II", "SS")
+_ROW_DETAILS = ("CMT", "RATE", "DUR", "TINF", "ADDL", "II", "SS", "CENS", "BLQ", "BQL")
+
+
+class TableOptions(TypedDict, total=False):
+    """How tables are laid out.
+
+    `time` names the time column, if that is not `time` or `t`. `by` is a column, or several, whose values split a
+    table into experiments. In a long table, the column `names` says what each number in the column `values` measures.
+    `sheet` is a workbook's sheet, by name or by number from 1.
+    """
+
+    time: str | None
+    by: str | Sequence[str] | None
+    names: str | None
+    values: str | None
+    sheet: str | int | None
 
 
 def in_users_file(where: Location | None) -> bool:
@@ -104,9 +124,10 @@ class ExpectedColumns:
             states = states or [f"{name}.{variable}" for variable, v in entity.variables.items() if v.accumulate]
             if len(states) == 1 and states[0] in self.implied:
                 self.implied[states[0]].append(name)
-        self.names = {use.column for use in self.uses} | {*self.by, *filter(None, [time])}
+        self.names = {use.column for use in self.uses} | {*self.by, *filter(None, [self.time])}
         self.names |= {name for spellings in self.implied.values() for name in spellings}
-        self.titles = self.names | set(_TIME_NAMES)
+        self.titles = {*self.names, *self.long.values(), *_TIME_NAMES}
+        self._folded = set(map(fold, self.names))
 
     def _add_variable(self, name: str, parameters: tuple[str, ...]) -> None:
         variable = self.variables[name]
@@ -141,42 +162,61 @@ class ExpectedColumns:
     def uses(self) -> list[Use]:
         return [*self.observed.values(), *self.inputs.values(), *self.others]
 
-    def locate(self, cells: Cells) -> ColumnMap:
-        header = _Header(cells, self.names)
-        time = self._time(header)
+    def may_read(self, title: str) -> bool:
+        """Whether a title is an expected name in some spelling, or that of one of its replicates."""
+        numbered = _NUMBERED.fullmatch(stem(title))
+        return not self._folded.isdisjoint((fold(title), stem(title), numbered and numbered[1]))
+
+    def required(self, table: Table, option: str, name: str) -> int:
+        """The position of the column that an option names."""
+        if (at := _Header(table, self.names).find(name)) is None:
+            raise unknown(f"{option} column", name, filter(None, table.header), table.where())
+        return at
+
+    def time_column(self, table: Table) -> int:
+        """The column `time`, else `t`, else the only one with a name such as `day` or `time_h`."""
+        if self.time is not None:
+            return self.required(table, "--time", self.time)
+        header = _Header(table, self.names)
+        if (at := header.find("time")) is not None:
+            return at
+        likely = [
+            at for at, title in enumerate(table.header) if _TIME.fullmatch(stem(title)) and not self.may_read(title)
+        ]
+        if (at := header.find("t")) is not None and not _TEMPERATURE.fullmatch(unit(table.header[at])):
+            if table.header[at].startswith("t") or time_unit(unit(table.header[at])):
+                return at
+            likely.append(at)
+        if len(likely) == 1:
+            return likely[0]
+        if likely:
+            cause = f"the time may be any of the columns {listing(table.header[at] for at in likely)}"
+            raise InputError(cause, table.where(), "Name it with --time.")
+        mend = f"Call it 'time' or 't', or name it with --time. The columns are: {listing(table.header)}"
+        raise InputError("no time column", table.where(), mend)
+
+    def locate(self, table: Table) -> ColumnMap:
+        header, time = _Header(table, self.names), self.time_column(table)
 
         def found(columns: Iterable[tuple[str, str]]) -> dict[str, int]:
             return {key: at for key, column in columns if (at := header.find(column, {time})) is not None}
 
         by = found((column, column) for column in self.by)
-        observed = found((name, use.column) for name, use in self.observed.items())
         inputs = found((name, use.column) for name, use in self.inputs.items())
         named = found((use.column, use.column) for use in self.others)
-        taken = {time, *by.values(), *observed.values(), *inputs.values()}
+        observed = {name: own for name, use in self.observed.items() if (own := header.replicates(use.column, {time}))}
+        taken = {time, *by.values(), *inputs.values(), *(at for own in observed.values() for at in own)}
         for variable, spellings in self.implied.items():
             for name in spellings:
-                if (at := header.find(name, taken)) is not None and at not in taken:
-                    observed[variable] = at
+                if (own := header.replicates(name, taken)) and taken.isdisjoint(own):
+                    observed[variable] = own
                     break
         reserved = found((column, column) for column in _ROW_FLAGS)
         if self.doses or reserved:
-            reserved |= found((column, column) for column in _DOSE_DETAILS)
-        claimed = {*observed.values(), *inputs.values(), *named.values()}
+            reserved |= found((column, column) for column in _ROW_DETAILS)
+        claimed = {*inputs.values(), *named.values(), *(at for own in observed.values() for at in own)}
         reserved = {key: at for key, at in reserved.items() if at not in claimed or key == "CMT"}
-        replicates: dict[str, tuple[int, ...]] = {name: (at,) for name, at in sorted(observed.items())}
-        return ColumnMap(time, tuple(by.values()), replicates, inputs, named, reserved)
-
-    def _time(self, header: "_Header") -> int:
-        cells = header.cells
-        if self.time is not None:
-            if (at := header.find(self.time)) is None:
-                raise unknown("time column", self.time, filter(None, cells.header), cells.where())
-            return at
-        for name in _TIME_NAMES:
-            if (at := header.find(name)) is not None:
-                return at
-        mend = f"Call it 'time' or 't', or name it with --time. The columns are: {listing(cells.header)}"
-        raise InputError("no time column", cells.where(), mend)
+        return ColumnMap(time, tuple(by.values()), dict(sorted(observed.items())), inputs, named, reserved)
 
 
 def _first_use(process: Process, column: str) -> Location | None:
@@ -187,36 +227,61 @@ def _first_use(process: Process, column: str) -> Location | None:
 class _Header:
     """Finds a name as it is written, else in another letter case, else with a unit after it."""
 
-    def __init__(self, cells: Cells, names: set[str]) -> None:
-        self.cells, self.names = cells, names
+    def __init__(self, table: Table, names: set[str]) -> None:
+        self.table, self.names = table, names
         self.positions: dict[tuple[int, str], list[int]] = {}
-        for at, title in enumerate(cells.header):
+        self.numbered: dict[str, dict[int, int]] = {}
+        for at, title in enumerate(table.header):
             for key in enumerate((title, fold(title), stem(title))):
                 self.positions.setdefault(key, []).append(at)
+            if found := _NUMBERED.fullmatch(stem(title)):
+                self.numbered.setdefault(found[1], {})[at] = int(found[2])
         self.spellings: dict[str, set[str]] = {}
         for name in names:
             self.spellings.setdefault(fold(name), set()).add(name)
 
-    def find(self, name: str, taken: Collection[int | None] = ()) -> int | None:
-        """A loose match never takes a column that is `taken`, or that bears another wanted name exactly."""
-        header = self.cells.header
-        others = self.names - {name}
+    def find(self, name: str, taken: Collection[int] = ()) -> int | None:
+        found = self._matches(name, taken)
+        if len(found) > 1:
+            raise self._ambiguous(name, found)
+        return found[0] if found else None
+
+    def replicates(self, name: str, taken: Collection[int]) -> tuple[int, ...]:
+        """A name's column, with those that continue it under a blank or the same title, or those that number it."""
+        header, found = self.table.header, self._matches(name, taken)
+        numbered = self.numbered.get(fold(name), {})
+        numbered = {at: n for at, n in numbered.items() if at not in taken and stem(header[at]) not in self.spellings}
+        counting = sorted(numbered.values()) == list(range(1, len(numbered) + 1))
+        if not found:
+            return tuple(numbered) if counting and len(numbered) > 1 else ()
+        if counting and numbered and all(header[at] == f"{header[found[0]]}.{n}" for at, n in numbered.items()):
+            return (found[0], *numbered)  # pandas' names for a repeated title
+        run = [found[0]]
+        for at in range(found[0] + 1, len(header)):
+            if header[at] not in ("", header[found[0]]) or not any(map(is_value, self.table.columns[at])):
+                break
+            run.append(at)
+        if not set(run).issuperset(found):
+            raise self._ambiguous(name, found)
+        return tuple(run)
+
+    def _matches(self, name: str, taken: Collection[int]) -> list[int]:
+        """A loose match never takes a column that is `taken`, or that bears another expected name exactly."""
+        header = self.table.header
         for looseness, key in enumerate((name, fold(name), fold(name))):
             found = self.positions.get((looseness, key), [])
             if looseness:
-                found = [at for at in found if at not in taken and others.isdisjoint((header[at], bare(header[at])))]
-            if len(found) > 1:
-                cause = f"'{name}' may be any of the columns {listing(header[at] for at in found)}"
-                raise InputError(cause, self.cells.where(), "Give each column a name of its own.")
+                found = [
+                    at for at in found if at not in taken and self.names & {header[at], bare(header[at])} <= {name}
+                ]
             if found:
-                rivals = {other for other in self.spellings.get(key, ()) if (0, other) not in self.positions} & others
+                rivals = {other for other in self.spellings.get(key, ()) if (0, other) not in self.positions} - {name}
                 if looseness and rivals and bare(header[found[0]]) != name:
                     cause = f"column '{header[found[0]]}' may be '{name}' or '{min(rivals)}'"
-                    raise InputError(cause, self.cells.where(), "Write its name in the library's letter case.")
-                return found[0]
-        return None
+                    raise InputError(cause, self.table.where(), "Write its name in the library's letter case.")
+                return found
+        return []
 
-
-def listing(names: Iterable[str], limit: int = 20) -> str:
-    shown = [name for name in names if name]
-    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
+    def _ambiguous(self, name: str, found: list[int]) -> InputError:
+        cause = f"'{name}' may be any of the columns {listing(self.table.header[at] for at in found)}"
+        return InputError(cause, self.table.where(), "Give each column a name of its own.")

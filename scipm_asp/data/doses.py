@@ -61,7 +61,7 @@ def _amounts(rows: ExperimentRows, state: str, dose: Dose) -> Floats:
     amount, title = np.nan_to_num(rows.numbers(column)), rows.title(column)
     if dose.compartment is not None and "CMT" not in rows.columns.reserved:
         cause = f"no column 'CMT', which says which doses go to {state}"
-        raise InputError(cause, rows.table.cells.where(), "Add it, or remove 'compartment' from the dose.")
+        raise InputError(cause, rows.table.where(), "Add it, or remove 'compartment' from the dose.")
     if "CMT" in rows.columns.reserved:
         labels = rows.table.labels(rows.columns.reserved["CMT"])
         compartment = np.array([labels[row].casefold() for row in rows.rows])

@@ -1,38 +1,27 @@
 """Sources to experiments, tied to a library's variables."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from scipm_asp.data.columns import ColumnMap, ExpectedColumns, Use, in_users_file, listing
+from scipm_asp.data.columns import ColumnMap, ExpectedColumns, TableOptions, Use, in_users_file
 from scipm_asp.data.conditions import read_constants, read_groups
 from scipm_asp.data.doses import read_doses
 from scipm_asp.data.initial import known_initial, start_time
 from scipm_asp.data.measurements import with_measurements
-from scipm_asp.data.names import bare, fold, unit
+from scipm_asp.data.names import fold, listing, time_unit, unit
+from scipm_asp.data.pooling import check_clock, check_labels, check_replicates, long_table_mend
 from scipm_asp.data.rows import ExperimentRows, common_times, mixed_times, split_table
-from scipm_asp.data.tables import Source, Table, read_tables
+from scipm_asp.data.sources import Source, read_tables
+from scipm_asp.data.table import Table
+from scipm_asp.data.tidy import tidied
+from scipm_asp.data.times import read_times
 from scipm_asp.data.types import Dataset, Doses, Experiment, Floats, Signal
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.library.types import Library
-
-
-class TableOptions(TypedDict, total=False):
-    """How tables are laid out.
-
-    `time` names the time column, if that is not `time` or `t`. `by` is a column, or several, whose values split a
-    table into experiments. In a long table, the column `names` says what each number in the column `values` measures.
-    `sheet` is a workbook's sheet, by name or by number from 1.
-    """
-
-    time: str | None
-    by: str | Sequence[str] | None
-    names: str | None
-    values: str | None
-    sheet: str | int | None
 
 
 class NewInputs(NamedTuple):
@@ -58,7 +47,7 @@ def load_inputs(library: Library, source: Source, *, time: str | None = None, ep
     expected = reader.expected
     (table,), (located,) = reader.open([source], "inputs")
     located = replace(located, observed={})
-    (times,), _ = common_times([table], [located], epoch)
+    (times,), _ = common_times([table], [read_times(table, located.time).values], epoch)
     (rows,) = split_table(table, located, times, reader.amounts(located))
     dosing = read_doses(rows, expected.states)
     start = start_time(rows, "first-row" if library.start is None else library.start, expected, dosing.given)
@@ -71,9 +60,8 @@ class DatasetReader:
     """Reads training sources, and then test sources in agreement with them."""
 
     def __init__(self, library: Library, **options: Unpack[TableOptions]) -> None:
-        by = options.get("by") or ()
-        self.library = library
-        self.expected = ExpectedColumns(library, options.get("time"), [by] if isinstance(by, str) else by)
+        self.library, self.sheet = library, options.get("sheet")
+        self.expected = ExpectedColumns(library, **options)
         self.names: Counter[str] = Counter()
         self.headers: dict[str, str] = {}
 
@@ -82,15 +70,17 @@ class DatasetReader:
         tables, maps = self.open(sources, "data")
         columns: dict[str, str] = {}
         for table, located in zip(tables, maps, strict=True):
-            header = table.cells.header
-            if len(located.by) < len(self.expected.by):
-                found = {fold(spelling(header[at])) for at in located.by for spelling in (str, bare)}
-                lacking = next(name for name in self.expected.by if fold(name) not in found)
-                raise unknown("--by column", lacking, filter(None, header), table.cells.where())
-            columns = {name: header[replicates[0]] for name, replicates in located.observed.items()} | columns
+            for name in self.expected.by:
+                self.expected.required(table, "--by", name)
+            titles = {
+                name: listing(dict.fromkeys(table.header[at] for at in own)) for name, own in located.observed.items()
+            }
+            columns = titles | columns
+        if self.sheet is not None and all(table.delimiter or not table.header_line for table in tables):
+            raise InputError("--sheet is given, but no file is a workbook", tables[0].where(), "Leave it out.")
         for name, use in self.expected.observed.items():
             if name not in columns:
-                raise _no_column(tables[0], use)
+                raise self._no_column(tables[0], use)
         return self._dataset(tables, maps, dict(sorted(columns.items())), None)
 
     def test(self, sources: Source | list[Source], training: Dataset) -> Dataset:
@@ -103,9 +93,10 @@ class DatasetReader:
         return dataset
 
     def open(self, sources: Source | list[Source], kind: str) -> tuple[list[Table], list[ColumnMap]]:
-        tables = read_tables(sources, self.expected.titles, kind)
-        maps = [self.expected.locate(table.cells) for table in tables]
-        return [table.without_units(located.time) for table, located in zip(tables, maps, strict=True)], maps
+        opened = [
+            tidied(table, self.expected) for table in read_tables(sources, self.expected.titles, kind, self.sheet)
+        ]
+        return [table for table, _ in opened], [located for _, located in opened]
 
     def amounts(self, located: ColumnMap) -> list[int]:
         """The columns whose values belong to their row's time, other than measurements and inputs."""
@@ -120,32 +111,41 @@ class DatasetReader:
     def _dataset(
         self, tables: list[Table], maps: list[ColumnMap], columns: dict[str, str], epoch: str | None
     ) -> Dataset:
+        read = []
         for table, located in zip(tables, maps, strict=True):
             self._check_columns(table, located)
-            self._check_units(table, located)
-        times, epoch = common_times(tables, maps, epoch)
+            read.append(read_times(table, located.time))
+            self._check_units(table, located, read[-1].title)
+            check_replicates(table, located)
+        times, epoch = common_times(tables, [own.values for own in read], epoch)
         experiments: list[Experiment] = []
         unused: set[str] = set()
-        for table, located, time in zip(tables, maps, times, strict=True):
+        for table, located, time, own in zip(tables, maps, times, read, strict=True):
             prefix = f"{table.name}, " if len(tables) > 1 else ""
             parts = split_table(table, located, time, self.amounts(located), prefix)
             measured = [rows for rows in parts if rows.measured.any()]
             if not measured:
-                titles = listing(table.cells.header[at] for at in located.measured)
-                raise InputError("the table has no measurements", table.cells.where(), f"These are empty: {titles}")
-            experiments += (self._experiment(rows, columns, epoch) for rows in measured)
+                titles = listing(table.header[at] for at in located.measured)
+                raise InputError("the table has no measurements", table.where(), f"These are empty: {titles}")
+            for rows in measured:
+                check_labels(rows, self.expected)
+                if own.clock:
+                    check_clock(rows)
+                experiments.append(self._experiment(rows, columns, epoch))
             used = located.used
-            unused.update(title for at, title in enumerate(table.cells.header) if title and at not in used)
-        return Dataset(tuple(experiments), columns, {}, tuple(sorted(unused)), dict(sorted(self.headers.items())))
+            unused.update(title for at, title in enumerate(table.header) if title and at not in used)
+        notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
+        headers = dict(sorted(self.headers.items()))
+        return Dataset(tuple(experiments), columns, {}, tuple(sorted(unused)), headers, notes=notes)
 
     def _check_columns(self, table: Table, located: ColumnMap) -> None:
         expected = self.expected
         for name, use in expected.inputs.items():
             if name not in located.inputs:
-                raise _no_column(table, use)
+                raise self._no_column(table, use)
         for use in (*expected.initial.values(), *expected.doses, *expected.groups):
             if use.column not in located.named:
-                raise _no_column(table, use)
+                raise self._no_column(table, use)
         noise = [use for name in located.observed for use in expected.noise[name]]
         for use in (*expected.constants, *expected.starting, *noise):
             if use.column not in located.named:
@@ -153,9 +153,10 @@ class DatasetReader:
         if not located.observed:
             names = [*(use.column for use in expected.observed.values()), *(n[-1] for n in expected.implied.values())]
             raise InputError(
-                f"no column holds an observed variable; the columns are: {listing(table.cells.header)}",
-                table.cells.where(),
+                f"no column holds an observed variable; the columns are: {listing(table.header)}",
+                table.where(),
                 f"Give a variable 'observed: COLUMN', or name a column one of: {listing(names)}"
+                + (f"\n  {long}" if (long := long_table_mend(table, expected)) else "")
                 if names
                 else "The library has no state or algebraic variable: give it entities and processes with equations.",
             )
@@ -163,24 +164,24 @@ class DatasetReader:
     def _unknown_name(self, table: Table, use: Use) -> InputError:
         """A formula's name that nothing declares is taken for a column, so the slip may well be in the formula."""
         if not in_users_file(use.where):
-            return _no_column(table, use)
-        nearest = unknown("name", use.column, {*use.nearby, *filter(None, table.cells.header)}).mend
+            return self._no_column(table, use)
+        nearest = unknown("name", use.column, {*use.nearby, *filter(None, table.header)}).mend
         return InputError(
-            f"{use}, but is neither a parameter nor a column of {table.cells.file}",
+            f"{use}, but is neither a parameter nor a column of {table.file}",
             use.where,
             f"It may be a typo, or a parameter that is not declared under 'parameters'. {nearest}",
         )
 
-    def _check_units(self, table: Table, located: ColumnMap) -> None:
+    def _check_units(self, table: Table, located: ColumnMap, time_title: str) -> None:
         """Headers such as `time (h)` and `time (min)` must not pass as the same column."""
-        observed = [(name, at) for name, replicates in located.observed.items() for at in replicates]
-        for name, at in [("time", located.time), *observed, *located.inputs.items()]:
-            title = table.cells.header[at]
+        titles = [(name, table.header[at]) for name, own in located.observed.items() for at in own if table.header[at]]
+        titles += ((name, table.header[at]) for name, at in located.inputs.items())
+        for name, title in [("time", time_title), *titles]:
             if not unit(self.headers.get(name, "")) and (unit(title) or name not in self.headers):
                 self.headers[name] = title
-            if unit(title) and fold(unit(title)) != fold(unit(self.headers[name])):
-                cause = f"column '{title}' is '{self.headers[name]}' in another source"
-                raise InputError(cause, table.cells.where(), "Use the same unit in all.")
+            if len({time_unit(own) or fold(own) for own in map(unit, (title, self.headers[name])) if own}) > 1:
+                cause = f"column '{title}' has another unit than '{self.headers[name]}', which was read before it"
+                raise InputError(cause, table.where(), "Use the same unit in all.")
 
     def _experiment(self, rows: ExperimentRows, variables: Collection[str], epoch: str | None) -> Experiment:
         expected = self.expected
@@ -199,7 +200,7 @@ class DatasetReader:
             infusions=dosing.infusions,
             constants=read_constants(rows, expected),
             groups=groups,
-            file=rows.table.cells.file,
+            file=rows.table.file,
         )
         experiment = with_measurements(experiment, rows, dosing, expected, variables)
         return replace(experiment, initial=known_initial(rows, experiment, expected))
@@ -208,8 +209,7 @@ class DatasetReader:
         self.names[name] += 1
         return name if self.names[name] == 1 else self._unique(f"{name} ({self.names[name]})")
 
-
-def _no_column(table: Table, use: Use) -> InputError:
-    mend = unknown("column", use.column, filter(None, table.cells.header)).mend
-    stated = f" ({use.where})" if in_users_file(use.where) else ""
-    return InputError(f"no column '{use.column}', which {use.reason}{stated}", table.cells.where(), mend)
+    def _no_column(self, table: Table, use: Use) -> InputError:
+        mend = long_table_mend(table, self.expected) or unknown("column", use.column, filter(None, table.header)).mend
+        stated = f" ({use.where})" if in_users_file(use.where) else ""
+        return InputError(f"no column '{use.column}', which {use.reason}{stated}", table.where(), mend)

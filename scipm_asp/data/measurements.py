@@ -60,7 +60,8 @@ def with_measurements(
     for name, own in cells.items():
         place = first[moment[own.row]] + rank[name]
         observed[name], lines[name] = np.full(size, np.nan), np.zeros(size, np.int32)
-        observed[name][place], lines[name][place] = own.value, rows.table.lines[rows.rows[own.row]]
+        observed[name][place] = own.value
+        lines[name][place] = rows.table.lines[rows.rows[own.row]] if rows.table.header_line else 0
         if own.side.any():
             censored[name] = np.zeros(size, np.int32)
             censored[name][place] = own.side
@@ -80,7 +81,7 @@ def with_measurements(
 def _cells(rows: ExperimentRows, name: str, variable: Variable, dosing: Dosing, start: float) -> _Cells:
     found = [_Cells(np.empty(0, np.intp), np.empty(0), np.empty(0, np.int32))]
     for column in rows.columns.observed.get(name, ()):
-        value, side = rows.measurements(column), rows.table.limits(column)[1][rows.rows]
+        value, side = rows.measurements(column), rows.sides(column)
         measured = ~np.isnan(value)
         if stem(rows.title(column)) == "dv" and not rows.columns.reserved.keys() & {"EVID", "MDV"}:
             measured &= ~(dosing.given & (value == 0))  # NONMEM's placeholder on a dose's row

@@ -2,8 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _UNIT = re.compile(r"(?<=.)[(\[]([^(\[]*)[)\]]$")
+_TIME_UNITS = {
+    "ms": "msec millisecond milliseconds",
+    "s": "sec secs second seconds",
+    "min": "mins minute minutes",
+    "h": "hr hrs hour hours hpi",
+    "d": "day days dpi",
+    "wk": "wks week weeks",
+    "mo": "month months",
+    "yr": "y a yrs year years",
+    "gen": "generation generations",
+}
 
 
 def fold(name: str) -> str:
@@ -23,3 +35,18 @@ def stem(name: str) -> str:
 def unit(name: str) -> str:
     found = _UNIT.search(name)
     return found[1].strip() if found else ""
+
+
+def with_unit(name: str, own: str) -> str:
+    return f"{bare(name)} ({re.sub(r'[][()]', '', own).strip()})"
+
+
+def time_unit(text: str) -> str | None:
+    """One spelling for a unit of time, or None if the text is no such unit."""
+    word = fold(text).removesuffix(".")
+    return next((symbol for symbol, words in _TIME_UNITS.items() if word in (symbol, *words.split())), None)
+
+
+def listing(names: Iterable[str], limit: int = 20) -> str:
+    shown = [name for name in names if name]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

@@ -1,4 +1,4 @@
-"""Cells to numbers, with either decimal mark, and never by guessing."""
+"""Cells to numbers, with either decimal mark. What can be read in two ways is refused."""
 
 import math
 import re
@@ -7,99 +7,79 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from scipm_asp.data.types import Floats
-from scipm_asp.errors import InputError, Location
+from scipm_asp.errors import InputError
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan", "-nan", "nat", "null", "none", "missing"}
     | {".", "-", "--", "–", "—"}
 )
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, math.nan)
+_NUMBER = (
+    r"[-+−]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}([{other}'’\s])\d{{3}}(?:\1\d{{3}})*|\d*)(?:\{mark}\d*)?(?:[eE][-+−]?\d+)?"
+)
+_GRAMMARS = {mark: re.compile(_NUMBER.format(mark=mark, other=other)) for mark, other in (".,", ",.")}
+_NAMES = {".": "point", ",": "comma"}
 
-_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
-_PLAIN = re.compile(r"[-+−]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:[eE][-+−]?\d+)?")
-_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?")
-_TO_PYTHON = str.maketrans(",−", ".-")
+Refusal = Callable[[int, str, str], InputError]  # from a row, what is wrong with its cell, and a mend
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """What a cell is under each decimal mark with which it is a number."""
+    return {
+        mark: float(cell.replace(found[1] or "_", "").replace(",", ".").replace("−", "-"))
+        for mark, grammar in _GRAMMARS.items()
+        if (found := grammar.fullmatch(cell))
+    }
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that these cells show beyond doubt."""
-    return {mark for cell in cells if (mark := _decimal_mark(cell))}
+    return {mark for readings in map(_readings, set(cells)) if len(readings) == 1 for mark in readings}
 
 
-def parse_numbers(
-    cells: Sequence[str], column: str, where: Callable[[int], Location], usual_mark: Callable[[], str | None]
-) -> Floats:
-    """A column's numbers, with NaN for gaps. `usual_mark` gives the decimal mark of the rest of the file."""
-    text = "\n".join(cells)
-    separator = _thousands_separator(cells, text, column, where, usual_mark)
-    if not separator and "_" not in text:  # Python reads 1_0 as 10.
-        try:
-            plain = text.replace(",", ".").split("\n") if "," in text else cells
-            numbers = np.array([float(cell or "nan") for cell in plain])
-            if len(numbers) == len(cells) and not np.isinf(numbers).any():
-                return numbers
+def parse_numbers(cells: Sequence[str], refuse: Refusal, usual_mark: Callable[[], str | None]) -> Floats:
+    """A column's numbers, with NaN for gaps. `usual_mark` is asked only if the column shows no decimal mark itself."""
+    text = "".join(cells)
+    if "," not in text and "_" not in text and ("." not in text or _shows_point(cells) or usual_mark() == "."):
+        try:  # Nearly all columns end here. Python would read 1_0 as 10.
+            numbers = np.array([float(cell or "nan") for cell in cells])
+            if not np.isinf(numbers).any():
+                return numbers + 0.0
         except ValueError:
             pass
-    numbers = np.empty(len(cells))
-    for row, cell in enumerate(cells):
-        number = _number(cell, separator)
-        if number is None or math.isinf(number):
-            raise not_a_number(cell, column, where(row))
-        numbers[row] = number
-    return numbers
+    readings = {cell: _readings(cell) for cell in dict.fromkeys(cells)}
+    certain = [(cell, mark) for cell, own in readings.items() if len(own) == 1 for mark in own]
+    decimal = {mark for cell, mark in certain if mark in cell}
+    grouping = {other for cell, mark in certain for other in _NAMES if other != mark and other in cell}
+    if not certain and any(len(set(own.values())) > 1 for own in readings.values()) and not _like_counts(readings):
+        decimal = {usual_mark() or ""}
+    values = {}
+    for cell, own in readings.items():
+        if len(set(own.values())) > 1:
+            mark, other = ".," if "." in cell else ",."
+            if (mark in grouping and mark in decimal) or (mark not in grouping and decimal != {mark}):
+                mend = f"Write {cell.replace(mark, '')} or {cell}0, and save numbers with no thousands separators."
+                cause = f"is ambiguous: its {_NAMES[mark]} may mark decimals or thousands"
+                raise refuse(cells.index(cell), cause, mend)
+            values[cell] = own[other if mark in grouping else mark]
+        else:
+            values[cell] = next(iter(own.values()), _WORDS.get(cell.casefold(), math.inf))
+        if math.isinf(values[cell]):
+            raise refuse(cells.index(cell), "is not a finite number", _mend(cell))
+    return np.array([values[cell] for cell in cells]) + 0.0
 
 
-def not_a_number(cell: str, column: str, where: Location) -> InputError:
-    mend = "Write a plain number, or leave the cell empty if it is missing."
-    if cell.startswith(("<", ">", "≤", "≥")):
-        mend = "Only a measurement can be a detection limit, written like <0.5."
-    return InputError(f"'{cell[:60]}' in column '{column}' is not a finite number", where, mend)
+def _shows_point(cells: Sequence[str]) -> bool:
+    return any("." in cell and list(_readings(cell)) == ["."] for cell in cells)
 
 
-def _number(cell: str, separator: str | None) -> float | None:
-    if _PLAIN.fullmatch(cell) and not (separator and separator in cell and _AMBIGUOUS.fullmatch(cell)):
-        return float(cell.translate(_TO_PYTHON))
-    if grouped := _GROUPED.fullmatch(cell):
-        return float(cell.replace(grouped[1], "").translate(_TO_PYTHON))
-    return math.nan if cell.casefold() in MISSING else None
-
-
-def _decimal_mark(cell: str) -> str | None:
-    if _AMBIGUOUS.fullmatch(cell):
-        return None
-    if plain := _PLAIN.fullmatch(cell):
-        return plain[1] or plain[2]
-    if grouped := _GROUPED.fullmatch(cell):
-        return grouped[2] or {",": ".", ".": ","}.get(grouped[1])
-    return None
-
-
-def _thousands_separator(
-    cells: Sequence[str], text: str, column: str, where: Callable[[int], Location], usual_mark: Callable[[], str | None]
-) -> str | None:
-    """The mark that groups thousands in cells such as 1,234, or None if it is a decimal mark there."""
-    marks = [mark for mark in ".," if mark in text]
-    if len(marks) == 1 and next(filter(None, map(_decimal_mark, cells)), None) in marks:
-        return None
-    doubtful = {found[1]: found[0] for found in map(_AMBIGUOUS.fullmatch, reversed(cells)) if found} if marks else {}
-    if not doubtful:
-        return None
-    shown = decimal_marks(cells)
-    grouping = {found[1] for cell in cells if not _PLAIN.fullmatch(cell) and (found := _GROUPED.fullmatch(cell))}
-    separator = None
-    for mark, cell in doubtful.items():
-        if mark in grouping and mark not in shown:
-            separator = mark
-        elif mark in grouping or not (shown == {mark} if shown else usual_mark() == mark and not _like_counts(cells)):
-            whole, decimal = cell.replace(mark, ""), cell + "0"
-            raise InputError(
-                f"'{cell}' in column '{column}' is ambiguous: its '{mark}' may mark decimals or thousands",
-                where(cells.index(cell)),
-                f"Write {whole} or {decimal}, and save numbers with one decimal mark and no thousands separators.",
-            )
-    return separator
-
-
-def _like_counts(cells: Sequence[str]) -> bool:
+def _like_counts(cells: Iterable[str]) -> bool:
     """Whether `2,500` stands beside `7`: a program that pads decimals with zeros would have written `7,000`."""
     padded = any("," in cell and cell.endswith("0") for cell in cells)
     return padded and any(cell.isdigit() and cell != "0" for cell in cells)
+
+
+def _mend(cell: str) -> str:
+    if re.match(r"(?i)[<>≤≥]|(b?lo[dq]|b[dlq]{2}|[lu]loq|n\.?d\.?)$", cell):
+        return "Only a measurement can be beyond a detection limit. Write it with that limit, like <0.5."
+    return "Write a plain number, or leave the cell empty if it is missing."

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scipm_asp.data.columns import ColumnMap
-from scipm_asp.data.dates import Dates, days_since, epoch_of
-from scipm_asp.data.tables import Table
-from scipm_asp.data.types import Floats, Signal
+from scipm_asp.data.table import Table
+from scipm_asp.data.times import Dates, days_since, epoch_of
+from scipm_asp.data.types import Floats, Integers, Signal
 from scipm_asp.errors import InputError, Location
 
 Indices = NDArray[np.intp]
@@ -29,10 +29,10 @@ class ExperimentRows:
     time: Floats
 
     def where(self, at: int = 0) -> Location:
-        return self.table.cells.where(int(self.rows[at]))
+        return self.table.where(int(self.rows[at]))
 
     def title(self, column: int) -> str:
-        return self.table.cells.header[column]
+        return self.table.header[column]
 
     def numbers(self, column: int) -> Floats:
         return self.table.numbers(column)[self.rows]
@@ -46,6 +46,15 @@ class ExperimentRows:
     def measurements(self, column: int) -> Floats:
         """A column's measurements and detection limits, with NaN in the rows that are no measurements."""
         return np.where(self._flagged, np.nan, self.table.limits(column)[0][self.rows])
+
+    def sides(self, column: int) -> Integers:
+        """The side of each measurement's detection limit, from its cell as in `Table.limits`, or from `CENS`."""
+        flag, measured = self.reserved("CENS"), ~np.isnan(self.measurements(column))
+        self.refuse(measured & ~np.isin(flag, (-1, 0, 1)), "CENS must be 1, 0 or -1", "1 means below the value given.")
+        side = np.where(flag != 0, -flag, self.table.limits(column)[1][self.rows]).astype(np.int32)
+        unstated = measured & (side == 0) & ((self.reserved("BLQ") != 0) | (self.reserved("BQL") != 0))
+        self.refuse(unstated, "this sample is marked as below a limit that is not given", "Write it like <0.5.")
+        return side
 
     @cached_property
     def _flagged(self) -> Mask:
@@ -86,13 +95,14 @@ class ExperimentRows:
         return Signal(time[first], value[first], hold)
 
 
-def common_times(tables: list[Table], maps: list[ColumnMap], epoch: str | None) -> tuple[list[Floats], str | None]:
+def common_times(
+    tables: list[Table], columns: list[Floats | Dates], epoch: str | None
+) -> tuple[list[Floats], str | None]:
     """Each table's times. Dates become days since `epoch`, which is the earliest of them unless given."""
-    columns = [table.times(located.time) for table, located in zip(tables, maps, strict=True)]
     dates: list[Dates] = []
     for table, column in zip(tables, columns, strict=True):
         if np.isnan(column).all():
-            raise InputError("the table has no row with a time", table.cells.where(), "Add rows under the header.")
+            raise InputError("the table has no row with a time", table.where(), "Add rows under the header.")
         if column.dtype.kind != columns[0].dtype.kind:
             raise mixed_times(table)
         if column.dtype.kind == "M":
@@ -104,7 +114,7 @@ def common_times(tables: list[Table], maps: list[ColumnMap], epoch: str | None) 
 
 
 def mixed_times(table: Table) -> InputError:
-    return InputError("some sources have dates as times and others numbers", table.cells.where(), "Use one in all.")
+    return InputError("some sources have dates as times and others numbers", table.where(), "Use one in all.")
 
 
 def split_table(
@@ -131,7 +141,7 @@ def split_table(
     rows = rows[np.lexsort([key[rows] for key in (time, *reversed(keys))])]
     changes = np.flatnonzero(np.any([np.diff(key[rows]) for key in keys], axis=0)) + 1
     for part in np.split(rows, changes) if rows.size else ():
-        label = ", ".join(f"{table.cells.header[at]} {table.labels(at)[part[0]]}" for at in columns.by)
+        label = ", ".join(f"{table.header[at]} {table.labels(at)[part[0]]}" for at in columns.by)
         yield ExperimentRows(prefix + label if label else table.name, table, columns, part, time[part])
 
 
@@ -143,5 +153,5 @@ def _natural(label: str) -> tuple[list[tuple[int, str]], str]:
 
 def _require(table: Table, column: int, lacking: Mask) -> None:
     for row in np.flatnonzero(lacking)[:1]:
-        cause = f"this row has values but no '{table.cells.header[column]}'"
-        raise InputError(cause, table.cells.where(int(row)), "Fill in the cell, or remove the row.")
+        cause = f"this row has values but no '{table.header[column]}'"
+        raise InputError(cause, table.where(int(row)), "Fill in the cell, or remove the row.")

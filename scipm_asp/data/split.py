@@ -5,11 +5,11 @@ from typing import Unpack
 
 import numpy as np
 
-from scipm_asp.data.columns import ExpectedColumns
+from scipm_asp.data.columns import ExpectedColumns, TableOptions
 from scipm_asp.data.initial import at_start, check_same_start, fitted_initial, mean_at_start
-from scipm_asp.data.load import DatasetReader, TableOptions
+from scipm_asp.data.load import DatasetReader
 from scipm_asp.data.measurements import absent_states, check_families, without
-from scipm_asp.data.tables import Source
+from scipm_asp.data.sources import Source
 from scipm_asp.data.types import Dataset, Experiment
 from scipm_asp.errors import InputError, Location
 from scipm_asp.library.types import Library

@@ -78,7 +78,7 @@ class Dataset:
     `columns` names the column behind each observed variable. `fitted_initial` has the states whose initial values
     some experiment does not know; with `Experiment.initial` it covers all states but those that start from a formula.
     `headers` has the title, unit included, of the "time" column and of each observed variable's and input's column.
-    `left_out` names the experiments in which everything is absent.
+    `left_out` names the experiments in which everything is absent. `notes` on the reading are not stored.
     """
 
     experiments: tuple[Experiment, ...]
@@ -87,6 +87,7 @@ class Dataset:
     unused_columns: tuple[str, ...] = ()
     headers: dict[str, str] = field(default_factory=dict)
     left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def observations(self) -> int:

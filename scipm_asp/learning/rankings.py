@@ -4,14 +4,13 @@ import logging
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
-from scipm_asp.data.cells import read_cells
+from scipm_asp.data.sources import read_table
 from scipm_asp.errors import InputError, Location
 from scipm_asp.learning.matching import Matcher
 from scipm_asp.space import Space, own_asp
@@ -113,16 +112,16 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
 
 def _table(path: str) -> Iterator[Row]:
     wanted = "processes", "score"
-    cells = read_cells(path, wanted)
+    cells = read_table(path, wanted)
     header = [name.casefold() for name in cells.header]
     for name in wanted:
         if not header.count(name):
             raise InputError(f"there is no column '{name}'", cells.where(), "Name the columns processes and score.")
         if header.count(name) > 1:
             raise InputError(f"the column '{name}' appears twice", cells.where(), "Rename or remove one of them.")
-    columns, column = list(cells.columns), header.index("score")
-    columns[column] = ["" if cell.casefold() in _FAILED else cell for cell in columns[column]]
-    texts, scores = columns[header.index("processes")], replace(cells, columns=columns).numbers(column)
+    column = header.index("score")
+    scores = cells.parse(column, ["" if cell.casefold() in _FAILED else cell for cell in cells.columns[column]])
+    texts = cells.columns[header.index("processes")]
     return ((text, score, cells.where(row)) for row, (text, score) in enumerate(zip(texts, scores, strict=True)))
 
 

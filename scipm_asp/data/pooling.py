@@ -1,0 +1,107 @@
+"""Refuses to pool, as replicates of one series, what the table tells apart."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from scipm_asp.data.columns import ColumnMap, ExpectedColumns
+from scipm_asp.data.names import listing, stem
+from scipm_asp.data.rows import ExperimentRows
+from scipm_asp.data.table import Table
+from scipm_asp.errors import InputError
+
+_REPLICATE = re.compile(
+    r"(\w+[ _.])?(r|reps?|repl|replicates?|replication|repeats?|repetition)([ _.]?(id|no|nr|number))?"
+)
+_KINDS = ("dvid", "cmt", "ytype", "analyte")  # say what a row measures, whatever its time
+_MOST = 0.8  # of the shared times show the same set of labels, in a designed experiment with a few lost samples
+_ALIKE = 3.0  # replicates differ in their mean size by less than this factor
+
+
+def check_labels(rows: ExperimentRows, expected: ExpectedColumns) -> None:
+    """Refuse an experiment in which a column that is not used divides one variable's measurements into series."""
+    table, used = rows.table, rows.columns.used - {rows.columns.reserved.get("CMT")}
+    unused = [at for at, title in enumerate(table.header) if title and at not in used]
+    always = (*_KINDS, "id", "subject") if expected.doses else _KINDS
+    for column in rows.columns.measured if unused else ():
+        measured = ~np.isnan(rows.measurements(column))
+        own, time = rows.rows[measured].tolist(), rows.time[measured]
+        shared, found = bool((time[1:] == time[:-1]).any()), {}
+        for at in unused:
+            title = stem(table.header[at])
+            if title in always or (shared and not _REPLICATE.fullmatch(title)):
+                every = table.labels(at)
+                labels = [every[row] for row in own]
+                if 2 <= len(set(labels)) <= len(labels) / 2 and (title in always or _divides(labels, time.tolist())):
+                    found[at] = list(dict.fromkeys(labels))
+        if found:
+            at = max(found, key=lambda at: len(found[at]))
+            row = next(row for row in own if table.labels(at)[row] != found[at][0])
+            cause = f"the measurements in '{table.header[column]}' differ in '{table.header[at]}' "
+            cause += f"({listing(found[at], 4)}), but would be fitted as one series"
+            raise InputError(
+                cause, table.where(row), _mend(table.header[at], table.header[column], found[at], expected)
+            )
+
+
+def _divides(labels: list[str], times: list[float]) -> bool:
+    """Whether labels tell rows of one time apart as a design does, and not by chance as notes and counts do."""
+    by_time = defaultdict(list)
+    for time, label in zip(times, labels, strict=True):
+        by_time[time].append(label)
+    shared = [own for own in by_time.values() if len(own) > 1]
+    every = len(set(labels))
+    separate = all(len(set(own)) == len(own) for own in shared) and "" not in labels
+    return separate or sum(len(set(own)) == every for own in shared) >= max(2, _MOST * len(shared))
+
+
+def _mend(title: str, values: str, labels: list[str], expected: ExpectedColumns) -> str:
+    by, names = f"--by {_quoted(title)}", f"--names {_quoted(title)} --values {_quoted(values)}"
+    if stem(title) in _KINDS or any(map(expected.may_read, labels)):
+        return f"Add {names}, so that each label names a variable. If they are experiments, add {by}."
+    pooled = "If they are replicates, name the column 'replicate'."
+    return (
+        f"Add {by} if they are separate experiments. {pooled}"
+        + f" If they are different variables, add {names}." * (not expected.long)
+    )
+
+
+def _quoted(title: str) -> str:
+    return title if re.fullmatch(r"[\w.]+", title) else f'"{title}"'
+
+
+def long_table_mend(table: Table, expected: ExpectedColumns) -> str | None:
+    """The options to suggest, if a column's cells are names that the library expects in the header."""
+    for at, title in enumerate(table.header):
+        if title and not expected.long and any(map(expected.may_read, set(table.columns[at][:1000]))):
+            return f"Column '{title}' holds such names. For a long table, add --names {_quoted(title)} --values COLUMN."
+    return None
+
+
+def check_replicates(table: Table, columns: ColumnMap) -> None:
+    """A column with no name of its own counts as a replicate of its neighbour only if it looks like one."""
+    for first, *others in columns.observed.values():
+        for at in others:
+            if table.header[at] not in ("", table.header[first]):
+                continue
+            pair = np.array([table.limits(first)[0], table.limits(at)[0]])
+            pair = pair[:, ~np.isnan(pair).any(axis=0)]
+            low, high = np.sort((np.abs(pair) / max(1, pair.size)).sum(axis=1))
+            if not pair.size or low < high / _ALIKE or (high > 0 and (pair[0] == pair[1]).all()):
+                title = table.header[first]
+                cause = f"column {at + 1} has no name of its own in the header, and is unlike a replicate of '{title}'"
+                raise InputError(
+                    cause, table.where(), f"Name it. Name replicates like {stem(title)}_1, {stem(title)}_2."
+                )
+
+
+def check_clock(rows: ExperimentRows) -> None:
+    """Times of day that pass midnight would be sorted into the wrong order."""
+    order = np.argsort(rows.rows)
+    time = rows.time[order]
+    back = np.flatnonzero(time[1:] < time[:-1])
+    # Rows in no order also go back, but more often. A series that is repeated goes back to where it began.
+    if time.max() < 24 and 0 < len(back) <= len(time) / 3 and time[back + 1].min() < time[0]:
+        mend = "Add a column 'date', or write the time since the start, such as 25:30:00."
+        raise InputError("the clock goes back here, as it does at midnight", rows.where(order[back[0] + 1]), mend)

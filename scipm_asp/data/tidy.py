@@ -1,0 +1,139 @@
+"""A table brought to one header row, and one column for each thing, with nothing under it but data."""
+
+import re
+from dataclasses import replace
+
+from scipm_asp.data.columns import ColumnMap, ExpectedColumns
+from scipm_asp.data.header import is_value
+from scipm_asp.data.names import fold, listing, stem, time_unit, unit, with_unit
+from scipm_asp.data.numbers import MISSING
+from scipm_asp.data.table import Table, check_size
+from scipm_asp.errors import InputError
+
+_HEADER_ROWS = 2  # under the titles: units, and labels of replicates or a logger's word for its averaging
+_FOOTER_ROWS = 20
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|s\.?d\.?|stdev|min|max):?")
+_REPLICATE = re.compile(r"(?i)(r|rep|replicate|#)?[ ._]?\d\d?|[a-h]\d{0,2}")
+_TIME_FORMAT = re.compile(r"(?i)[ymdhs]+([-/.: ][ymdhs]+)+|date|ts|utc|(days|hours|seconds) (since|after|post).*")
+
+
+def tidied(table: Table, expected: ExpectedColumns) -> tuple[Table, ColumnMap]:
+    """The table, and where its columns are."""
+    if table.header[:1] == ["C"] and {"AMT", "DV"} <= set(table.header):  # NONMEM's column for rows to ignore
+        table = table.only([row for row, cell in enumerate(table.columns[0]) if not cell.startswith("C")])
+    table = _without_footer(table, expected.time_column(table))
+    for _ in range(_HEADER_ROWS):
+        table = _with_second_row(table, expected.time_column(table))
+    table = _with_date_and_clock(table, expected.time_column(table))
+    if expected.long:
+        table = _widened(table, *(expected.required(table, *option) for option in expected.long.items()), expected)
+    columns = expected.locate(table)
+    return replace(table, used=frozenset(columns.used - set(columns.by))), columns
+
+
+def _without_footer(table: Table, time: int) -> Table:
+    """Drops closing rows that have no time: totals and means, and lines of text."""
+    end = size = len(table.lines)
+    while end > max(1, size - _FOOTER_ROWS) and not re.match(r"[-+−.,]?\d|∞|\+?[Ii]nf", table.columns[time][end - 1]):
+        filled = [cell for cell in table.row(end - 1) if cell]
+        prose = len(filled) == 1 and re.search(r"[^\W\d]{3}", filled[0]) and not filled[0].startswith("#")
+        if not (prose or (filled and _SUMMARY.fullmatch(filled[0]))):
+            break
+        end -= 1
+    if end == size:
+        return table
+    table.notes.append(f"The rows from {table.where(end)} on are not data, and are left out.")
+    return table.only(range(end))
+
+
+def _with_second_row(table: Table, time: int) -> Table:
+    """Moves a row of units, or of replicates' labels, into the header."""
+    if len(table.lines) < 2:
+        return table
+    cells = zip(table.header, table.row(0), strict=True)
+    row = ["" if cell == title or cell.casefold() in MISSING or not cell.strip("-:") else cell for title, cell in cells]
+    header = list(table.header)
+    spans = _spans(header, row)
+    labelled = {at for span in spans if all(_REPLICATE.fullmatch(row[at]) for at in span) for at in span}
+    labelled -= {at for span in spans if len({row[at] for at in span}) == 1 for at in span}
+    units = {at: cell for at, cell in enumerate(row) if cell and at not in labelled}
+    if not any(row) or not all(map(_may_be_unit, units.values())) or not _is_time_unit(row[time], units):
+        return table
+    for span in spans:
+        if span[0] not in labelled and len({row[at] for at in span}) > 1:
+            cause = f"the columns under '{header[span[0]]}' are labelled {listing(row[at] for at in span)}"
+            raise InputError(cause, table.where(0), "Give each column a name of its own, in one header row.")
+    for at, own in units.items():
+        header[at] = with_unit(header[at], own) if header[at] and not unit(header[at]) else header[at]
+    return replace(table.only(range(1, len(table.lines))), header=header)
+
+
+def _spans(header: list[str], row: list[str]) -> list[list[int]]:
+    """The runs of columns under one title, which is merged or repeated, that have something in `row`."""
+    spans: list[list[int]] = []
+    for at, title in enumerate(header):
+        if spans and row[at] and spans[-1][-1] == at - 1 and title in ("", header[spans[-1][0]]):
+            spans[-1].append(at)
+        elif title:
+            spans.append([at])
+    return [span for span in spans if len(span) > 1]
+
+
+def _may_be_unit(cell: str) -> bool:
+    """`1/ml` and `10^6 cells` may be, but not `12`, `<1` or the mistyped `1OO`."""
+    return not is_value(cell) and bool(re.match(r"(?![-+<>≤≥.,]*\d)|10*\s*[/^*⁰-⁹²³⁻]|10* [^\W\d]|1e", cell))
+
+
+def _is_time_unit(cell: str, units: dict[int, str]) -> bool:
+    """A word that we do not know passes if brackets, or a unit such as mg/l beside it, show what the row is."""
+    known = not cell or time_unit(cell) or _TIME_FORMAT.fullmatch(cell) or cell[0] in "(["
+    return bool(known or (len(cell) > 1 and any(re.search(r"\w/\w|%$|°", other) for other in units.values())))
+
+
+def _with_date_and_clock(table: Table, time: int) -> Table:
+    """Joins a column of dates and one of times of day, as loggers write them."""
+    dates = [at for at, title in enumerate(table.header) if stem(title) == "date" and at != time]
+    clocks = [re.fullmatch(r"(\d\d?):\d\d.*", cell) for cell in table.columns[time] if cell.casefold() not in MISSING]
+    if len(dates) != 1 or len(set(table.columns[dates[0]]) - {""}) < 2 or not all(c and int(c[1]) < 24 for c in clocks):
+        return table
+    (date,), header, columns = dates, list(table.header), list(table.columns)
+    pairs = zip(columns[date], columns[time], strict=True)
+    columns[time] = ["" if hour.casefold() in MISSING else f"{day} {hour}".strip() for day, hour in pairs]
+    table.notes.append(f"The times are the columns '{header[date]}' and '{header[time]}' together.")
+    del header[date], columns[date]
+    return replace(table, header=header, columns=columns)
+
+
+def _widened(table: Table, names: int, values: int, expected: ExpectedColumns) -> Table:
+    """A long table with a column for each name, which is blank in the rows of other names."""
+    labels, cells, rows = table.labels(names), table.columns[values], dict[str, list[int]]()
+    for row, label in enumerate(labels):
+        if cells[row].casefold() in MISSING or (label in ("", ".") and cells[row] == "0"):  # as on a dose's row
+            continue
+        if not label:
+            raise table.refusal(values, row, f"has no '{table.header[names]}'", "Fill in the name, or remove the row.")
+        rows.setdefault(label, []).append(row)
+    units = [at for at, title in enumerate(table.header) if fold(title) in ("unit", "units")][:1]
+    kept = [at for at in range(len(table.header)) if at not in (names, values, *units)]
+    header, columns = [table.header[at] for at in kept], [table.columns[at] for at in kept]
+    blank, filled = [""] * len(cells), 0
+    for label, own in sorted(rows.items()):
+        column = blank
+        if expected.may_read(label):
+            check_size((filled := filled + 1) * len(cells), table.where())
+            column = list(blank)
+            for row in own:
+                column[row] = cells[row]
+            label = _with_stated_unit(table, label, own, *units) if units else label
+        header.append(label)
+        columns.append(column)
+    return replace(table, header=header, columns=columns)
+
+
+def _with_stated_unit(table: Table, label: str, rows: list[int], units: int) -> str:
+    stated = [row for row in rows if table.columns[units][row].casefold() not in MISSING]
+    first = table.columns[units][stated[0]] if stated else ""
+    for row in stated:
+        if fold(table.columns[units][row]) != fold(first):
+            raise table.refusal(units, row, f"is not '{first}', as in other rows of '{label}'", "Use one unit in all.")
+    return with_unit(label, first) if first and not unit(label) else label
