@@ -1,5 +1,6 @@
 """`solve` and `open_run`, and the models and runs that they give, which can also draw and export themselves."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from scipm_asp import results
-from scipm_asp.data import load_split
+from scipm_asp.data import describe, load_split
 from scipm_asp.errors import InputError
 from scipm_asp.exchange import Source, load_source
 from scipm_asp.export import export
@@ -232,6 +233,8 @@ def solve(
     fitted, held_out = load_split(
         library, data, time=time, by=by, names=names, values=values, sheet=sheet, holdout=holdout, test=test
     )
+    for line in describe(fitted):
+        logging.getLogger("scipm_asp").info("%s", line)
     bench = Bench(Problem(library, fitted, loss, held_out, continues=holdout is not None))
     chosen = [only] if isinstance(only, str | Structure) else only or ()
     job = Search(

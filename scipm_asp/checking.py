@@ -10,12 +10,12 @@ from scipm_asp.errors import Location
 from scipm_asp.exchange import Source, load_source
 from scipm_asp.exchange.lint import lint
 from scipm_asp.expressions.tree import names
+from scipm_asp.library.formulas import formulas_of
 from scipm_asp.library.types import Library, Process
-from scipm_asp.resources import LIBRARIES
 from scipm_asp.space import Requirement, Space, brief, some
 
 if TYPE_CHECKING:
-    from scipm_asp.data import Dataset, TableOptions
+    from scipm_asp.data import TableOptions
 
 _LISTED = 20
 
@@ -49,20 +49,23 @@ class Check:
 
 
 def check(library: Library | Source | str | Path, data: Any = None, **options: "Unpack[TableOptions]") -> Check:
-    """Summarise a library, and any data as `solve` takes them, and look for likely slips. Errors raise `InputError`."""
+    """Summarise a library, and any data as `solve` takes them, and look for likely slips.
+
+    `options` say how the tables are laid out, as in `solve`. Errors raise `InputError`.
+    """
+    from scipm_asp.data import load_data
+    from scipm_asp.data.columns import in_users_file
+    from scipm_asp.data.overview import overview, unused_column_advice
+    from scipm_asp.ranges import DataScales
+
     source = load_source(library)
     library, data, options["by"], _ = source.with_data(data, options.get("by"))
     space = Space(library)
-    summary, slips = _library_summary(space), list(_unused(space))
-    if data is not None:
-        from scipm_asp.data import load_data
-        from scipm_asp.ranges import DataScales
-
-        dataset = load_data(library, data, **options)
+    dataset = None if data is None else load_data(library, data, **options)
+    summary, slips = _library_summary(space) | overview(library, dataset), list(_unused(space))
+    if dataset is not None:
         DataScales(library, dataset).check()
-        summary |= _data_summary(library, dataset)
-        mend = "To fit it, name it as a variable's 'observed'."
-        slips += (Slip(f"the column '{column}' is not used. {mend}") for column in dataset.unused_columns)
+        slips += map(Slip, unused_column_advice(dataset))
     if source.problem:
         slips += (Slip(f"PEtab's linter: {finding}") for finding in lint(source.problem))
     total = space.count_if_quick()
@@ -71,6 +74,8 @@ def check(library: Library | Source | str | Path, data: Any = None, **options: "
         slips = [Slip("there are no entities, and so no instances. Add some, or try --entity NAME=TYPE.")]
     else:
         slips = [*_constraint_slips(space, total), *_unconstrained(space, total), *slips]
+    # A bundled library serves many kinds of entity, so parts of it are always idle, and are not the user's to mend.
+    slips = [slip for slip in slips if slip.where is None or in_users_file(slip.where)]
     return Check(total, {heading: lines for heading, lines in summary.items() if lines}, slips)
 
 
@@ -89,33 +94,6 @@ def _library_summary(space: Space) -> dict[str, list[str]]:
         own = [name for name, variable in library.variables.items() if variable.kind == kind]
         summary[heading] = [some(own, ", ", _LISTED)] if own else []
     return summary
-
-
-def _data_summary(library: Library, dataset: "Dataset") -> dict[str, list[str]]:
-    variables = library.variables
-    columns = [f"'{column}' observes {name}" for name, column in dataset.columns.items()]
-    columns += (f"'{v.input}' drives {name} ({v.interpolate})" for name, v in variables.items() if v.input)
-    initial = []
-    for name, variable in variables.items():
-        if fitted := dataset.fitted_initial.get(name):
-            how = "once" if fitted.shared else "for each experiment"
-            initial.append(f"{name} is fitted {how}, from {fitted.low:g} to {fitted.high:g}")
-        elif name in dataset.experiments[0].initial:
-            values = dict.fromkeys(f"{experiment.initial[name]:g}" for experiment in dataset.experiments)
-            initial.append(f"{name} is {some(values, ', ')}")
-            if isinstance(variable.initial, str) and variable.initial != "data":
-                columns.append(f"'{variable.initial}' gives the initial value of {name}")
-    experiments = [
-        f"{e.name}: {len(e.time):,} rows, time {e.start:g} to {e.time[-1]:g}"
-        + (f" in days from {e.epoch}" if e.epoch else "")
-        for e in dataset.experiments
-    ]
-    return {
-        "Experiments": some(experiments, "\n", _LISTED).split("\n"),
-        "Observations": [f"{dataset.observations:,}"],
-        "Columns": columns,
-        "Initial values": initial,
-    }
 
 
 def _effect(space: Space, requirement: Requirement, total: int | None) -> str:
@@ -159,7 +137,9 @@ def _unconstrained(space: Space, total: int | None) -> Iterator[Slip]:
 
 
 def _read_by(process: Process) -> set[str]:
-    return set(names(*(equation.expression for equation in process.equations), *filter(None, [process.when])))
+    equations = (*process.equations, *(equation for event in process.events for equation in event.assignments))
+    conditions = (*filter(None, [process.when]), *(event.when for event in process.events))
+    return set(names(*(equation.expression for equation in equations), *conditions))
 
 
 def _unused(space: Space) -> Iterator[Slip]:
@@ -171,18 +151,19 @@ def _unused(space: Space) -> Iterator[Slip]:
             filled[filler].add((instance.process, role))
     instantiated = {instance.process for instance in space.instances}
     for name, process in library.processes.items():
-        # A bundled library serves many kinds of entity, so some of its processes are always idle.
-        if name not in instantiated and not (process.where and Path(process.where.file).is_relative_to(LIBRARIES)):
+        if name not in instantiated:
             roles = ", ".join(f"{role}: {' or '.join(types)}" for role, types in process.roles.items())
             yield Slip(f"'{name}' has no instance: the entities cannot fill its roles ({roles}).", process.where)
         for key in sorted(process.parameters.keys() - read[name]):
             yield Slip(f"no equation of '{name}' reads its parameter '{key}'.", process.parameters[key].where)
+    formulas = set(names(*(formula for v in library.variables.values() for _, formula in formulas_of(v))))
     unread: dict[tuple[str, Location | None], list[str]] = {}
     for name, entity in library.entities.items():
         if not filled[name]:
             yield Slip(f"no process takes the entity '{name}', of type {entity.type}.", entity.where)
         for key, parameter in entity.parameters.items():
-            if not any(f"{role}.{key}" in read[process] for process, role in filled[name]):
+            in_equations = any(f"{role}.{key}" in read[process] for process, role in filled[name])
+            if not in_equations and f"{name}.{key}" not in formulas:
                 unread.setdefault((key, parameter.where), []).append(name)
     for (key, where), owners in unread.items():
         yield Slip(f"no equation reads the parameter '{key}' of {some(owners, ', ')}.", where)

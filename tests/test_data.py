@@ -177,10 +177,11 @@ def test_frames_and_arrays_equal_mappings():
         frame.convert_dtypes(),
         frame.set_index("time"),
         frame.to_records(index=False),
-        frame[["x"]].set_index(pd.to_timedelta(plain["time"], "D")),
         plain | {"x": np.ma.array([1, 99, 2], mask=[0, 1, 0])},
     ):
         assert dump_dataset(load_data(ONE, source)) == dump_dataset(load_data(ONE, plain))
+    durations = load_data(ONE, frame[["x"]].set_index(pd.to_timedelta([-6, 12, 36], "h")))
+    assert (durations.experiments[0].time.tolist(), durations.headers["time"]) == ([-0.25, 0.5, 1.5], "time (d)")
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

@@ -170,7 +170,7 @@ def test_any_number_comes_back_exactly(tmp_path_factory, values, marks):
     rows = [[repr(number).replace(".", decimal) for number in (at + 0.5, value)] for at, value in enumerate(values)]
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([["time", "prey"], *rows])
-    assert read_table(path).numbers(1).tolist() == values
+    assert (read := read_table(path)).parse(1, read.columns[1]).tolist() == values
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])

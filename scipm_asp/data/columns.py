@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict, Unpack
 
 from scipm_asp.data.header import is_value
 from scipm_asp.data.names import bare, fold, listing, stem, time_unit, unit
@@ -86,8 +86,14 @@ class ColumnMap:
 class ExpectedColumns:
     """The columns that a library and the options ask for."""
 
-    def __init__(self, library: Library, time: str | None = None, by: Sequence[str] = ()) -> None:
-        self.library, self.time, self.by = library, time, tuple(dict.fromkeys(by))
+    def __init__(self, library: Library, **options: Unpack[TableOptions]) -> None:
+        by, labels, values = options.get("by") or (), options.get("names") or "", options.get("values") or ""
+        if (labels or values) and (not labels or not values or fold(labels) == fold(values)):
+            mend = "--names is the column that says what was measured, and --values the column of the numbers."
+            raise InputError("a long table needs both --names and --values, as two columns", mend=mend)
+        self.library, self.time = library, options.get("time")
+        self.by = (by,) if isinstance(by, str) else tuple(dict.fromkeys(by))
+        self.long = {"--names": labels, "--values": values} if labels else {}
         self.variables = dict(sorted(library.variables.items()))
         self.states = {name: v for name, v in self.variables.items() if v.kind == "state"}
         self.observed: dict[str, Use] = {}

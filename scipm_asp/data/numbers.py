@@ -15,9 +15,10 @@ MISSING = frozenset(
 )
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, math.nan)
 _NUMBER = (
-    r"[-+−]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}([{other}'’\s])\d{{3}}(?:\1\d{{3}})*|\d*)(?:\{mark}\d*)?(?:[eE][-+−]?\d+)?"
+    r"[-+]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}([{other}'’\s])\d{{3}}(?:\1\d{{3}})*|\d*)(?:\{mark}\d*)?(?:[eE][-+]?\d+)?"
 )
 _GRAMMARS = {mark: re.compile(_NUMBER.format(mark=mark, other=other)) for mark, other in (".,", ",.")}
+_TO_ASCII = str.maketrans("−–－．，", "---.,")  # typeset and full-width signs
 _NAMES = {".": "point", ",": "comma"}
 
 Refusal = Callable[[int, str, str], InputError]  # from a row, what is wrong with its cell, and a mend
@@ -25,8 +26,9 @@ Refusal = Callable[[int, str, str], InputError]  # from a row, what is wrong wit
 
 def _readings(cell: str) -> dict[str, float]:
     """What a cell is under each decimal mark with which it is a number."""
+    cell = cell.translate(_TO_ASCII)
     return {
-        mark: float(cell.replace(found[1] or "_", "").replace(",", ".").replace("−", "-"))
+        mark: float(cell.replace(found[1] or "_", "").replace(",", "."))
         for mark, grammar in _GRAMMARS.items()
         if (found := grammar.fullmatch(cell))
     }

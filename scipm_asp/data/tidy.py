@@ -26,7 +26,8 @@ def tidied(table: Table, expected: ExpectedColumns) -> tuple[Table, ColumnMap]:
         table = _with_second_row(table, expected.time_column(table))
     table = _with_date_and_clock(table, expected.time_column(table))
     if expected.long:
-        table = _widened(table, *(expected.required(table, *option) for option in expected.long.items()), expected)
+        names, values = (expected.required(table, *option) for option in expected.long.items())
+        table = _widened(table, names, values, expected)
     columns = expected.locate(table)
     return replace(table, used=frozenset(columns.used - set(columns.by))), columns
 
@@ -57,7 +58,7 @@ def _with_second_row(table: Table, time: int) -> Table:
     labelled = {at for span in spans if all(_REPLICATE.fullmatch(row[at]) for at in span) for at in span}
     labelled -= {at for span in spans if len({row[at] for at in span}) == 1 for at in span}
     units = {at: cell for at, cell in enumerate(row) if cell and at not in labelled}
-    if not any(row) or not all(map(_may_be_unit, units.values())) or not _is_time_unit(row[time], units):
+    if not all(map(_may_be_unit, units.values())) or not _is_time_unit(row[time], units):
         return table
     for span in spans:
         if span[0] not in labelled and len({row[at] for at in span}) > 1:

@@ -16,7 +16,7 @@ from scipm_asp.data.types import Floats
 from scipm_asp.errors import InputError
 
 Dates = NDArray[np.datetime64]
-_Refusal = Callable[[str, str], InputError]  # from a cell and what is wrong with it
+_Refusal = Callable[..., InputError]  # from a cell, what is wrong with it, and any mend
 
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? )?([-+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
 _DATE = re.compile(r"\d+[-/.] ?\d+[-/.] ?\d|\d{4}[-/]\d|\d\d?/\d{4}|.*\d:\d\d|.*[A-Za-z]{3}.*\d\d")

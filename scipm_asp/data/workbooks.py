@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from python_calamine import (
     CalamineError,
-    CalamineSheet,
     CalamineWorkbook,
     CellError,
     MergedCellsNotSupported,
@@ -91,24 +90,21 @@ def _candidates(book: CalamineWorkbook, sheet: str | int | None, where: Location
 
 def _grid(book: CalamineWorkbook, name: str, where: Location) -> dict[int, list[str]]:
     """The rows that are neither blank nor comments, by their numbers. A cell merged downwards is in each row."""
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument
+        sheet, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
     check_size(sheet.height * sheet.width, where)
     top, left = sheet.start or (0, 0)
-    values = sheet.to_python(preserve_errors=True)
+    values: list[Any] = sheet.to_python(preserve_errors=True)
     rows = {line: list(map(_text, row)) for line, row in enumerate(values, top + 1)}
     rows = {line: row for line, row in rows.items() if any(row) and not row[0].startswith("# ")}
-    for (first, column), (last, _) in _merges(sheet):
+    for (first, column), (last, _) in merges:
         for line in range(first + 2, last + 2) if first + 1 in rows and 0 <= column - left < sheet.width else ():
             if line in rows:
                 rows[line][column - left] = rows[first + 1][column - left]
     return rows
-
-
-def _merges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    try:
-        return sheet.merged_cell_ranges
-    except MergedCellsNotSupported:  # in OpenDocument
-        return []
 
 
 def _text(value: Any) -> str:
