@@ -211,5 +211,6 @@ class DatasetReader:
 
     def _no_column(self, table: Table, use: Use) -> InputError:
         mend = long_table_mend(table, self.expected) or unknown("column", use.column, filter(None, table.header)).mend
+        mend = mend.replace("Choose from:", "Add it, or rename the column that holds this. The columns are:")
         stated = f" ({use.where})" if in_users_file(use.where) else ""
         return InputError(f"no column '{use.column}', which {use.reason}{stated}", table.where(), mend)
