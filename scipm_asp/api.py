@@ -12,16 +12,17 @@ import numpy as np
 from scipm_asp import results
 from scipm_asp.data import describe, load_split
 from scipm_asp.errors import InputError
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.types import Problem
 from scipm_asp.exchange import Source, load_source
 from scipm_asp.export import export
 from scipm_asp.files import write_file
-from scipm_asp.fitting.bench import Bench
-from scipm_asp.fitting.types import Problem
 from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.results import simulation
 from scipm_asp.results.model_text import model_text
 from scipm_asp.results.summary import summary
+from scipm_asp.scoring import default_rank
 from scipm_asp.search.campaign import Progress
 from scipm_asp.search.solve import Search
 from scipm_asp.search.workers import dask_executor
@@ -202,7 +203,8 @@ def solve(
     max_fits: int | None = None,
     time_limit: float | None = None,
     only: str | Structure | Sequence[str | Structure] | None = None,
-    loss: str = "gaussian",
+    loss: str = "auto",
+    fit: bool = True,
     rank: str | None = None,
     test: Any = None,
     holdout: float | None = None,
@@ -229,16 +231,18 @@ def solve(
     library, data, by, own_rank = load_source(library).with_data(data, by)
     if data is None:
         raise InputError("no data were given", mend="Name one or more data files after the library.")
-    rank = rank or own_rank or "bic"
+    rank = rank or own_rank or default_rank(loss)
     fitted, held_out = load_split(
         library, data, time=time, by=by, names=names, values=values, sheet=sheet, holdout=holdout, test=test
     )
     for line in describe(fitted):
         logging.getLogger("scipm_asp").info("%s", line)
-    bench = Bench(Problem(library, fitted, loss, held_out, continues=holdout is not None))
+    prepared = PreparedData(
+        Problem(library, fitted, loss, held_out, continues=holdout is not None, guesses_only=not fit)
+    )
     chosen = [only] if isinstance(only, str | Structure) else only or ()
     job = Search(
-        bench,
+        prepared,
         search=search,
         rank=rank,
         seed=seed,
@@ -248,7 +252,11 @@ def solve(
         holdout=holdout,
         out=out,
     )
-    on_fit = (lambda fit: not _is_false(on_model(Model(bench, fit)))) if on_model else None
+    on_fit = (
+        (lambda found: not _is_false(on_model(Model(prepared, found, None, job.notes.size_penalties))))
+        if on_model
+        else None
+    )
     try:
         with dask_executor(scheduler) if scheduler else nullcontext(executor) as where:
             job.run(jobs=jobs, executor=where, time_limit=time_limit, on_fit=on_fit, on_progress=on_progress)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 from hypothesis import strategies as st
+from scipm_asp.fitting.bench import Bench
 from scipy.integrate import solve_ivp
 
 from scipm_asp import Structure, parse_library
@@ -13,7 +14,6 @@ from scipm_asp.dynamics.system import Assembler
 from scipm_asp.dynamics.timeline import typical_sizes
 from scipm_asp.dynamics.trajectories import trajectories
 from scipm_asp.expressions.tree import symbol
-from scipm_asp.fitting.bench import Bench
 from scipm_asp.fitting.types import Problem
 
 FUNCTIONS = {name: getattr(np, name) for name in ("exp", "log", "log10", "abs", "sin", "cos", "tanh")} | {

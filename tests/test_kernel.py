@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipm_asp.dynamics.machine import Accuracy
+from scipm_asp.fitting.objective import objective_of
 from systems import HUNT, HUNTED, bench, hunt_data, process, seen, single, structure, write_table
 
 from scipm_asp import parse_library
 from scipm_asp.dynamics.kernel import loader, tableaux
-from scipm_asp.dynamics.machine import Accuracy
 from scipm_asp.errors import InputError
-from scipm_asp.fitting.objective import objective_of
 
 
 def unpack(method):

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from systems import bench, expressions, noisy, process, seen, single, structure
-
 from scipm_asp.dynamics.machine import PRECISE, TIGHT
 from scipm_asp.fitting.objective import objective_of
+from systems import bench, expressions, noisy, process, seen, single, structure
 
 FITTED = [0, 10]
 VALUES = {"k": 0.8, "h": 1.7, "n": 1.6, "y": 1.1, "z": 0.6}

@@ -36,7 +36,7 @@ ByOption = Annotated[
 NamesOption = Annotated[str | None, typer.Option("--names", help="In a long table, the column of what was measured.")]
 ValuesOption = Annotated[str | None, typer.Option("--values", help="In a long table, the column of the measurements.")]
 SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook, by name or number.")]
-RANKS = "bic, aicc, error or test"  # written out, since the code that knows them is slow to import
+RANKS = "ebic, bic, aic, aicc, nll, error or test"  # written out, since the code that knows them is slow to import
 RankOption = Annotated[str | None, typer.Option(help=f"{RANKS}. By default the run's own.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same result.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -62,8 +62,9 @@ def solve(
     ] = None,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="End the search after this long.")] = None,
     only: Annotated[list[str] | None, typer.Option(help='Fit just this structure: "a(x); b(y)". Repeatable.')] = None,
-    loss: Annotated[str, typer.Option(help="gaussian, nmse, sse or log.")] = "gaussian",
-    rank: Annotated[str | None, typer.Option(help=f"{RANKS}.")] = None,
+    loss: Annotated[str, typer.Option(help="auto, gaussian, nmse, sse or log.")] = "auto",
+    fit: Annotated[bool, typer.Option(help="With --no-fit, score the library's guesses as they are.")] = True,
+    rank: Annotated[str | None, typer.Option(help=f"{RANKS}. By default ebic, or bic under a named loss.")] = None,
     test: Annotated[list[Path] | None, typer.Option(help="An experiment to score but not fit. Repeatable.")] = None,
     holdout: Annotated[
         float | None, typer.Option(help="The last share of each experiment, to score but not fit.")
@@ -103,6 +104,7 @@ def solve(
                 time_limit=time_limit,
                 only=only,
                 loss=loss,
+                fit=fit,
                 rank=rank,
                 test=test or None,
                 holdout=holdout,

@@ -55,6 +55,9 @@ def known_initial(rows: ExperimentRows, experiment: Experiment, expected: Expect
                     mend += " A detection limit does not count, nor does a sample after a dose."
                 raise InputError(f"{cause} {experiment.start:g}", rows.where(), mend)
             known[name] = mean
+        elif state.steady and state.initial is None:  # where the way to rest begins; a population of 0 would stay there
+            measured = experiment.observed.get(name, np.zeros(0))
+            known[name] = float(next(iter(np.abs(measured[np.isfinite(measured)])), 0.0))
     return known
 
 
@@ -78,7 +81,7 @@ def fitted_initial(dataset: Dataset, library: Library, states: dict[str, Variabl
     ranges, experiments = {}, dataset.experiments
     for name, state in states.items():
         lacking = [experiment for experiment in experiments if name not in experiment.initial]
-        if not lacking or isinstance(state.initial, Expr) or (state.steady and state.initial is None):
+        if not lacking or isinstance(state.initial, Expr):
             continue
         if isinstance(state.initial, InitialRange):
             ranges[name] = _closed(state.initial, name, dataset, library)

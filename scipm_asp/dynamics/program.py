@@ -1,53 +1,68 @@
-"""A system and its derivatives as a tape of vector instructions.
+"""A system, some actions and their derivatives as a tape of vector instructions.
 
 The kernel is compiled once and runs any tape, because generating machine code for a structure takes longer than
-fitting it. Registers hold, in order: the states; the time since the last stop; the forcing (the time of that stop,
-then each input's level and slope); the columns (the values that are fitted); then constants and results.
+fitting it. Registers hold, in order: the states; the time since the last stop; the forcing; the fields of the current
+action; the experiment's constants; the columns (the values that are fitted); then numbers and results.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scipm_asp.dynamics.kernel.layout import LANES
+from scipm_asp.data.types import Floats, Integers
+from scipm_asp.dynamics.actions import Action, field
+from scipm_asp.dynamics.kernel.layout import ACTION_SIZE, LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
-from scipm_asp.dynamics.system import System
+from scipm_asp.dynamics.protocol import PACE
+from scipm_asp.dynamics.system import System, reads
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul
 from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.tree import Expr, symbol, walk
 
-Integers = NDArray[np.int32]
 Section = list[tuple[int, ...]]  # each instruction's depth, operation, target and three operands
 Gradient = dict[str, Expr]
-_ELAPSED, _ORIGIN = "<elapsed>", "<origin>"
+_ELAPSED, _ORIGIN, _INTERVAL = "<elapsed>", "<origin>", "<interval>"
+
+
+class Leaves(NamedTuple):
+    """The names that a tape is given, beside the states. States depend on the first `dynamic` columns alone."""
+
+    inputs: Sequence[str]
+    fields: int
+    constants: Sequence[str]
+    columns: Sequence[str]
+    dynamic: int
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """A tape, and where its results are.
 
-    An instruction is an operation, then its target and three operands as offsets in doubles. The tape's sections end
-    at `ends`: what depends on the columns alone; the rates and their Jacobian; their derivatives by the columns; the
-    outputs. There is a row for each rate, each switch (a quantity whose sign decides a condition), each switch's
-    speed, and each output. A row holds its value's register and three marks into `entries`, which pair a state (from
-    the first mark) or a column (from the second) with the register of the derivative by it.
+    An instruction is an operation, then its target and three operands as offsets in doubles. The tape's first sections
+    end at `ends`: what is constant in an experiment; the rates and their Jacobian; their derivatives by the columns.
+    Each action's section follows. There is a row for each rate, each switch (a quantity whose sign decides a
+    condition), each switch's speed, each event's condition, and then for what the actions compute. A row holds its
+    value's register and three marks into `entries`, which pair a state (from the first mark) or a column (from the
+    second) with the register of the derivative by it. `layout` describes `operands` and `actions`.
     """
 
     states: tuple[str, ...]
-    columns: tuple[str, ...]
+    leaves: Leaves
     switches: int
-    outputs: int
+    events: int
     reads_time: bool
     tape: Integers
     ends: tuple[int, ...]
     rows: Integers
     entries: Integers
+    operands: Integers
+    actions: Integers
     diagonal: Integers
-    registers: NDArray[np.float64]
+    registers: Floats
 
     @property
     def has_corners(self) -> bool:
@@ -69,13 +84,13 @@ def _instruction(node: Expr) -> tuple[int, tuple[Expr, ...]]:
 class _Writer:
     """Gives nodes their registers, and writes each instruction to the first section that can compute it."""
 
-    def __init__(self, varying: Sequence[str], columns: Sequence[str], formulas: dict[str, Expr]) -> None:
+    def __init__(self, varying: Sequence[str], steady: Sequence[str], formulas: dict[str, Expr]) -> None:
         self.setup: Section = []
-        self.contents = [0.0] * (len(varying) + len(columns))
+        self.contents = [0.0] * (len(varying) + len(steady))
         self._formulas = formulas
-        self._depth = [1] * len(varying) + [0] * len(columns)  # the longest chain back to something that varies
-        self._given = len(self.contents)
-        self._registers = {symbol(name): k for k, name in enumerate([*varying, *columns])}
+        self._depth = [1] * len(varying) + [0] * len(steady)  # the longest chain back to something that varies
+        self._registers = {symbol(name): k for k, name in enumerate([*varying, *steady])}
+        self._passing: list[Expr] = []
 
     def register(self, root: Expr, section: Section) -> int:
         registers, depth, todo = self._registers, self._depth, [root]
@@ -89,6 +104,7 @@ class _Writer:
                 formula = self._formulas[node.name]
                 if formula in registers:
                     registers[node] = registers[formula]
+                    self._passing.append(node)
                 else:
                     todo += node, formula
             else:
@@ -106,11 +122,15 @@ class _Writer:
         self._registers[node] = len(self.contents)
         self.contents.append(node.value)
         self._depth.append(depth)
+        if depth:
+            self._passing.append(node)
         return self._registers[node]
 
     def end_section(self) -> None:
         """Forget what the section computed, so that the next can run without it."""
-        self._registers = {node: k for node, k in self._registers.items() if k < self._given or not self._depth[k]}
+        for node in self._passing:
+            del self._registers[node]
+        self._passing = []
 
 
 def _gradient(terms: Iterable[Expr], known: dict[str, Gradient]) -> Gradient:
@@ -128,58 +148,111 @@ def _switches(expression: Expr) -> tuple[Expr, ...]:
     return tuple(node.args[0] for node in walk([expression]) if node.op == "positive")
 
 
-def write_program(system: System, outputs: Sequence[Expr], columns: Sequence[str], inputs: Sequence[str]) -> Program:
-    """The program for a system. `columns` are its parameters, and the states whose initial values are fitted."""
-    states, elapsed = system.states, symbol(_ELAPSED)
-    formulas = {"t": add(symbol(_ORIGIN), elapsed)}
-    formulas |= {name: add(symbol(f"{name} level"), mul(symbol(f"{name} slope"), elapsed)) for name in system.inputs}
-    formulas |= {name: primitive(formula) for name, formula in system.formulas.items()}
-    rates = [[primitive(term.otherwise(0)) for term in terms] for terms in system.terms.values()]
-    expressions = [*formulas.values(), *(term for terms in rates for term in terms)]
-    switches = list(dict.fromkeys(switch for expression in expressions for switch in _switches(expression)))
+class _Rows:
+    """Writes the rows of a program, with their entries and operands."""
 
-    known = {name: {name: ONE} for name in [*states, *system.parameters, *([_ELAPSED] if switches else [])]}
+    def __init__(self, writer: _Writer, states: Sequence[str], columns: Sequence[str]) -> None:
+        self._writer = writer
+        self.numberings = [{name: k for k, name in enumerate(names)} for names in (states, columns)]
+        self.rows, self.entries, self.operands = list[int](), list[int](), list[int]()
+
+    def __len__(self) -> int:
+        return len(self.rows) // 4
+
+    def add(self, value: Expr, gradient: Gradient, section: Section, operands: tuple[int, int] = (0, 0)) -> None:
+        register, rows, entries = self._writer.register, self.rows, self.entries
+        rows += register(value, section), len(entries) // 2
+        for numbering in self.numberings:
+            for by, slope in gradient.items():
+                if by in numbering and slope is not ZERO:
+                    entries += numbering[by], register(slope, section)
+            rows.append(len(entries) // 2)
+        self.operands += operands
+
+    def add_action(self, action: Action, known: dict[str, Gradient], scoring: Section, recording: Section) -> list[int]:
+        """An action's line in `Program.actions`, but for its places on the tape."""
+
+        def register(expression: Expr) -> int:
+            return self._writer.register(primitive(expression), scoring)
+
+        marks, cost = [len(self)], (register(action.deviance), register(action.rest))
+        for state, value in action.assignments:
+            gradient = _gradient([primitive(value)], known)
+            operands = self.numberings[0][state], register(gradient.get(_ELAPSED, ZERO))
+            self.add(primitive(value), gradient, scoring, operands)
+        marks.append(len(self))
+        for quantity, weight, value in action.residuals:
+            self.add(ZERO, _gradient([primitive(quantity)], known), scoring, (register(weight), register(value)))
+        marks.append(len(self))
+        for record in action.records:
+            self.add(primitive(record), {}, recording)
+        self._writer.end_section()
+        return [action.fields, *marks, len(self), action.pool, *cost]
+
+
+def _timed_formulas(system: System) -> dict[str, Expr]:
+    elapsed = symbol(_ELAPSED)
+    formulas = {"t": add(symbol(_ORIGIN), mul(symbol(PACE), elapsed))}
+    formulas |= {name: add(symbol(f"{name} level"), mul(symbol(f"{name} slope"), elapsed)) for name in system.inputs}
+    return formulas | {name: primitive(formula) for name, formula in system.formulas.items()}
+
+
+def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> Program:
+    """The program for a system and the actions of an agenda."""
+    states, formulas = system.states, _timed_formulas(system)
+    rates = [[primitive(term.otherwise(0)) for term in terms] for terms in system.terms.values()]
+    conditions = [primitive(event.when) for event in system.events]
+    expressions = [*(term for terms in rates for term in terms), *conditions]
+    needed = {name for expression in expressions for name in reads(expression)}
+    for name in reversed(system.formulas):
+        if name in needed:
+            needed.update(reads(formulas[name]))
+            expressions.append(formulas[name])
+    switches = [s for s in dict.fromkeys(s for own in expressions for s in _switches(own)) if s.name != PACE]
+
+    known = {name: {name: ONE} for name in [*states, *leaves.columns, *([_ELAPSED] if switches else [])]}
     for name, formula in formulas.items():
         known[name] = _gradient([formula], known)
     moving = [(reduce(add, terms, ZERO), _gradient(terms, known)) for terms in [*rates, *([s] for s in switches)]]
     speed_of = {_ELAPSED: ONE} | {state: rate for state, (rate, _) in zip(states, moving, strict=False)}
     for _, gradient in moving[len(states) :]:
         moving.append((reduce(add, [mul(speed_of.get(by, ZERO), slope) for by, slope in gradient.items()], ZERO), {}))
-    shown = [(output, _gradient([output], known)) for output in map(primitive, outputs)]
+    moving += [(condition, {}) for condition in conditions]
 
-    forcing = [_ORIGIN, *(f"{name} {part}" for name in inputs for part in ("level", "slope"))]
-    labels = [f"{name} initial" if name in system.terms else name for name in columns]
-    writer = _Writer([*states, _ELAPSED, *forcing], labels, formulas)
-    numberings = [{name: k for k, name in enumerate(names)} for names in (states, labels)]
-    diagonal = [gradient.get(state, ZERO) for state, (_, gradient) in zip(states, moving, strict=False)]
-    stepping, tracking, observing = Section(), Section(), Section()
+    forcing = [_ORIGIN, PACE, _INTERVAL, *(f"{name} {part}" for name in leaves.inputs for part in ("level", "slope"))]
+    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields))]
+    writer = _Writer(varying, [*leaves.constants, *leaves.columns], formulas)
+    stepping, tracking, rows = Section(), Section(), _Rows(writer, states, leaves.columns)
     for value, gradient in moving:
         for node in value, *(slope for by, slope in gradient.items() if by in system.terms):
             writer.register(node, stepping)
-    rows, entries = list[int](), list[int]()
-    diagonal_registers = [writer.register(node, stepping) for node in diagonal]
-    for section, results in (tracking, moving), (observing, shown):
-        for value, gradient in results:
-            rows += writer.register(value, section), len(entries) // 2
-            for numbering in numberings:
-                for by, slope in gradient.items():
-                    if by in numbering and slope is not ZERO:
-                        entries += numbering[by], writer.register(slope, section)
-                rows.append(len(entries) // 2)
-        writer.end_section()
+    diagonal = [
+        writer.register(own.get(state, ZERO), stepping) for state, (_, own) in zip(states, moving, strict=False)
+    ]
+    for value, gradient in moving:
+        rows.add(value, gradient, tracking)
+    writer.end_section()
+    everything = [*(Action(assignments=event.assignments) for event in system.events), *actions]
+    acting = [Section() for _ in 2 * everything]
+    lines = [rows.add_action(action, known, *acting[2 * k : 2 * k + 2]) for k, action in enumerate(everything)]
     # In order of depth, neighbouring instructions do not wait for each other.
-    sections = writer.setup, sorted(stepping), sorted(tracking), observing
+    sections = writer.setup, sorted(stepping), sorted(tracking), *acting
+    ends = list(accumulate(map(len, sections)))
     tape = np.array([instruction[1:] for section in sections for instruction in section], np.int32).reshape(-1, 5)
     return Program(
         states=tuple(states),
-        columns=tuple(columns),
+        leaves=leaves,
         switches=len(switches),
-        outputs=len(outputs),
+        events=len(conditions),
         reads_time=any("t" in partials(expression) for expression in [*expressions, *switches]),
         tape=tape * np.array([1, *4 * [LANES]], np.int32),
-        ends=tuple(accumulate(map(len, sections))),
-        rows=np.array(rows, np.int32),
-        entries=np.array(entries, np.int32),
-        diagonal=np.array(diagonal_registers, np.int32),
+        ends=tuple(ends[:3]),
+        rows=np.array(rows.rows, np.int32).reshape(-1, 4),
+        entries=np.array(rows.entries, np.int32).reshape(-1, 2),
+        operands=np.array(rows.operands, np.int32).reshape(-1, 2),
+        actions=np.array([[*ends[2 * k + 2 : 2 * k + 5], *line] for k, line in enumerate(lines)], np.int32).reshape(
+            -1, ACTION_SIZE
+        ),
+        diagonal=np.array(diagonal, np.int32),
         registers=np.array(writer.contents),
     )

@@ -44,7 +44,7 @@ def guarded(expression: Expr) -> Expr:
 
 def integrable(model: Model, shown: Sequence[Case]) -> System:
     """The model's system, less the states that no measurement depends on if one of those cannot be integrated."""
-    whole, measured = model.system, model.system.upstream(model.bench.yardstick.outputs)
+    whole, measured = model.system, model.system.upstream(model.prepared.measured)
     if idle := [state for state in whole.states if state not in measured.terms]:
         for _, failure in trace(model, [case.experiment for case in shown], [symbol(state) for state in idle]):
             if failure:

@@ -82,7 +82,7 @@ class _Writer:
     def __init__(self, model: Model, case: Case) -> None:
         self.document = libsbml.SBMLDocument(3, 2)
         self._sbml, self._model, self._experiment = self.document.createModel(), model, case.experiment
-        self._system, self._variables = integrable(model, [case]), model.bench.problem.library.variables
+        self._system, self._variables = integrable(model, [case]), model.prepared.problem.library.variables
         self._identifiers = Identifiers(_RESERVED)
         self._ids = {"t": "t"} | self._identifiers.of_system(self._system, model)
         self._head()
@@ -99,7 +99,7 @@ class _Writer:
             self._sbml,
             self._identifiers.new(f"model_{model.structure.id}"),
             str(model.structure),
-            f"Fitted by scipm-asp, with error {model.error:.6g} ({model.bench.problem.loss}) over all experiments.",
+            f"Fitted by scipm-asp, with error {model.error:.6g} ({model.prepared.problem.loss}) over all experiments.",
             f"Initial values and inputs are those of the experiment '{experiment.name}'.",
             f"SBML time counts from the experiment's start, {experiment.start!r}. The data's own time is t.",
         )
@@ -150,7 +150,7 @@ class _Writer:
                 flows[term.instance, apply("if", term.when, size, ZERO) if term.when else size].append((state, loses))
         for (instance, rate), parties in flows.items():
             reaction = self._sbml.createReaction()
-            description = self._model.bench.problem.library.processes[instance.process].description
+            description = self._model.prepared.problem.library.processes[instance.process].description
             _describe(reaction, self._identifiers.new(str(instance)), str(instance), description)
             reaction.setReversible(True)  # nothing says that the rate stays positive
             for state, loses in parties:

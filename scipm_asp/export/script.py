@@ -8,14 +8,14 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.machine import TIGHT
+from scipm_asp.dynamics.compiled import TIGHT
+from scipm_asp.estimation.losses import NOISE_FLOOR
 from scipm_asp.export.portable import Identifiers, guarded, integrable
 from scipm_asp.expressions.parse import PRECEDENCE
 from scipm_asp.expressions.text import ATOM, PLAIN, Dialect, Form, number_text, to_text
 from scipm_asp.expressions.tree import Expr, names
 from scipm_asp.results.cases import cases
 from scipm_asp.results.model import Model
-from scipm_asp.scoring import NOISE_FLOOR
 
 _RESERVED = (*keyword.kwlist, "t", "np", "inf", "real_power", "states", "inputs", "parameters", "variables", "rates")
 _PYTHON = Dialect(
@@ -39,7 +39,7 @@ def _numbers(values: Floats) -> str:
 
 def script(model: Model, experiment: int | str | None) -> str:
     """A script that simulates all experiments, or one, and computes the error from the data that it holds."""
-    shown, yardstick = cases(model, experiment), model.bench.yardstick
+    shown, yardstick = cases(model, experiment), model.prepared.loss
     system = integrable(model, shown)
     ids = {"t": "t"} | Identifiers(_RESERVED).of_system(system, model)
 
@@ -57,9 +57,9 @@ def script(model: Model, experiment: int | str | None) -> str:
         ids=ids,
         cases=shown,
         whole=len(shown) == len(cases(model)),
-        loss=model.bench.problem.loss,
+        loss=model.prepared.problem.loss,
         yardstick=yardstick,
-        variances=dict(zip(yardstick.outputs, yardstick.variances.tolist(), strict=True)),
+        variances=yardstick.variances,
         noise_floor=NOISE_FLOOR,
         resolution=TIGHT.resolution if "t" in names(*system.formulas.values(), *system.rates.values()) else None,
     )

@@ -1,6 +1,6 @@
 """Expressions reduced to a few primitive operations, and the partial derivatives of those.
 
-Beside add, sub, mul, neg, exp, log, abs, sin, cos, tanh, min, max and if, the primitives are:
+Beside add, sub, mul, neg, exp, log, abs, sin, cos, tanh, asinh, min, max and if, the primitives are:
 
     inverse(x)       1 / x
     safe_inverse(x)  1 / x, or 0 where x is 0
@@ -49,6 +49,9 @@ _REDUCTIONS: dict[str, Callable[..., Expr]] = {
     "sub": sub,
     "mul": mul,
     "neg": neg,
+    "if": lambda condition, a, b: (
+        (a if condition.value > 0 else b) if condition.op == "number" else apply("if", condition, a, b)
+    ),
     "div": lambda a, b: mul(a, _inverse(b)),
     "pow": _power,
     "sqrt": lambda a: apply("root", a),
@@ -99,6 +102,7 @@ _SLOPES: dict[str, Callable[..., tuple[Expr, ...]]] = {
     "sin": lambda y, a: (apply("cos", a),),
     "cos": lambda y, a: (neg(apply("sin", a)),),
     "tanh": lambda y, a: (sub(ONE, mul(y, y)),),
+    "asinh": lambda y, a: (_inverse(apply("root", add(ONE, mul(a, a)))),),
     "min": lambda y, a, b: _either(_positive(sub(b, a))),
     "max": lambda y, a, b: _either(_positive(sub(a, b))),
     "if": lambda y, condition, a, b: (ZERO, *_either(condition)),

@@ -27,6 +27,14 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "or": np.logical_or,
     "not": np.logical_not,
     "if": np.where,
+    # The primitives of `derivative`.
+    "asinh": np.arcsinh,
+    "inverse": lambda x: np.divide(1.0, x),
+    "safe_inverse": lambda x: np.where(x == 0, 0.0, np.divide(1.0, x)),
+    "magnitude": lambda x: np.log(np.maximum(np.abs(x), 1e-300)),
+    "power": lambda base, power, _: _OPERATIONS["pow"](base, power),
+    "root": lambda x: _OPERATIONS["sqrt"](x),
+    "positive": lambda x: np.where(x > 0, 1.0, 0.0),
 }
 
 

@@ -11,7 +11,7 @@ LOGIC = ("and", "or", "not")
 
 
 class Expr:
-    """One node, built with `number`, `symbol` or `apply`.
+    """One node, built with `number`, `symbol`, `apply` or Python's arithmetic.
 
     `op` is "number", "symbol", one of the operations above, or "if" with the arguments (condition, then, otherwise).
     """
@@ -29,6 +29,36 @@ class Expr:
         if self.args:
             return f"{self.op}({', '.join(map(repr, self.args))})"
         return self.name or repr(self.value)
+
+    def __add__(self, other: "Expr | float") -> "Expr":
+        return apply("add", self, _node(other))
+
+    def __sub__(self, other: "Expr | float") -> "Expr":
+        return apply("sub", self, _node(other))
+
+    def __mul__(self, other: "Expr | float") -> "Expr":
+        return apply("mul", self, _node(other))
+
+    def __truediv__(self, other: "Expr | float") -> "Expr":
+        return apply("div", self, _node(other))
+
+    def __pow__(self, other: "Expr | float") -> "Expr":
+        return apply("pow", self, _node(other))
+
+    def __neg__(self) -> "Expr":
+        return apply("neg", self)
+
+    def __radd__(self, other: float) -> "Expr":
+        return number(other) + self
+
+    def __rsub__(self, other: float) -> "Expr":
+        return number(other) - self
+
+    def __rmul__(self, other: float) -> "Expr":
+        return number(other) * self
+
+    def __rtruediv__(self, other: float) -> "Expr":
+        return number(other) / self
 
 
 _NODES: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
@@ -52,6 +82,15 @@ def number(value: float) -> Expr:
 
 def symbol(name: str) -> Expr:
     return _intern("symbol", (), name, 0.0)
+
+
+def _node(value: Expr | float) -> Expr:
+    return value if isinstance(value, Expr) else number(float(value))
+
+
+def call(op: str, *args: Expr | float) -> Expr:
+    """The operation on expressions or plain numbers."""
+    return apply(op, *map(_node, args))
 
 
 def apply(op: str, *args: Expr) -> Expr:

@@ -10,38 +10,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
-from scipm_asp.fitting.scales import Box
+from scipm_asp.estimation.scales import Box
 
 _SAME = 0.04  # points that differ by less than this share of each range are taken to be in one basin
 
 
 @dataclass(frozen=True)
 class Points:
-    """Values and their errors. Each of `roots` has a bit set for every start that led to its point."""
+    """Values and their misfits. Each of `roots` has a bit set for every start that led to its point."""
 
     values: Floats
-    errors: Floats
+    misfits: Floats
     roots: NDArray[np.object_]
 
     def __len__(self) -> int:
-        return len(self.errors)
+        return len(self.misfits)
 
     def __getitem__(self, which: Any) -> "Points":
-        return Points(self.values[which], self.errors[which], self.roots[which])
+        return Points(self.values[which], self.misfits[which], self.roots[which])
 
     def __add__(self, other: "Points") -> "Points":
         return Points(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     @property
     def best(self) -> float:
-        return float(self.errors.min(initial=math.inf))
+        return float(self.misfits.min(initial=math.inf))
 
     def ranked(self) -> "Points":
         """Those that could be simulated, best first."""
-        return self[np.argsort(self.errors, kind="stable")[: np.count_nonzero(self.errors < math.inf)]]
+        return self[np.argsort(self.misfits, kind="stable")[: np.count_nonzero(self.misfits < math.inf)]]
 
     def within(self, factor: float) -> "Points":
-        return self[self.errors <= factor * self.best]
+        return self[self.misfits <= factor * self.best]
 
     def cycled(self, count: int) -> "Points":
         return self[np.arange(count if len(self) else 0) % max(len(self), 1)]
@@ -53,13 +53,17 @@ class Points:
         position = box.position(self.values)
         leaders, roots = list[int](), self.roots.copy()
         for k in range(len(self)):
-            close = np.abs(position[leaders] - position[k]).max(axis=1) < _SAME
+            close = np.abs(position[leaders] - position[k]).max(axis=1, initial=0.0) < _SAME
             if close.any():
                 roots[leaders[close.argmax()]] |= roots[k]
             else:
                 leaders.append(k)
-        return Points(self.values, self.errors, roots)[leaders]
+        return Points(self.values, self.misfits, roots)[leaders]
 
     def starts(self) -> int:
         """How many starts led to these points."""
         return int(reduce(or_, self.roots, 0)).bit_count()
+
+
+def unjudged(values: Floats, misfit: float = math.inf) -> Points:
+    return Points(values, np.full(len(values), misfit), np.zeros(len(values), object))

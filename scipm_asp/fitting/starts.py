@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from scipm_asp.data.types import Floats
-from scipm_asp.fitting.objective import Objective
-from scipm_asp.fitting.types import Values
+from scipm_asp.estimation.problem import EstimationProblem
+from scipm_asp.estimation.types import Values
+from scipm_asp.estimation.unknowns import Unknown
 
 # The shares of random values that are drawn on the linear scale, and put at the top of their range, where optima
 # often are. The rest are drawn on the search scale.
@@ -14,6 +15,7 @@ _LINEAR, _AT_TOP = 0.25, 0.2
 _LIKE_DATA = 0.7  # the share of measured states' random initial values that are one of their measurements
 _REDRAWN = 0.3
 _JITTER = 0.03
+_RELATIVE_NOISE = 0.5  # where a parameter of an sd formula starts if it is a share of the value
 
 
 def _namesake(name: str) -> str:
@@ -22,37 +24,81 @@ def _namesake(name: str) -> str:
 
 
 class Starts:
-    def __init__(self, objective: Objective, seed: list[int]) -> None:
-        self._objective, self._box, self._rng = objective, objective.box, np.random.default_rng(seed)
+    """The noise's own unknowns always start at their values in `around`, or else at typical ones: `noise`."""
+
+    def __init__(self, problem: EstimationProblem, seed: list[int], around: Values | None = None) -> None:
+        self._problem, self._box, self._rng = problem, problem.box, np.random.default_rng(seed)
+        measured, unknowns = problem.prepared.measured, problem.unknowns
+        self._measured = {
+            k: measured[u.name] for k, u in enumerate(unknowns) if u.kind == "initial" and u.name in measured
+        }
+        self._first = np.full(len(unknowns), np.nan)
+        for k, own in self._measured.items():
+            self._first[k] = own.first[unknowns[k].experiment or 0]
+        self._guesses = np.array([np.nan if u.bounds.guess is None else u.bounds.guess for u in unknowns])
+        self.noise = np.full(len(unknowns), np.nan)
+        for k in np.flatnonzero(problem.of_noise).tolist():
+            known = unknowns[k].of(around) if around and around.noise_model == problem.noise else np.nan
+            self.noise[k] = next(v for v in (known, self._guesses[k], self._typical_noise(unknowns[k])) if v == v)
+        self._guessed = bool(np.isfinite(self._guesses[~problem.of_noise]).any())
+
+    def _typical_noise(self, unknown: Unknown) -> float:
+        """For a parameter of an sd formula, the spread of the data that it describes."""
+        readers = [own for own in self._problem.prepared.measured.values() if unknown.source in own.sd_reads]
+        relative = any(
+            own.variable.noise.family in ("lognormal", "log-laplace") or own.name in own.sd_reads for own in readers
+        )
+        spread = _RELATIVE_NOISE if relative or not readers else max(float(own.values.std()) for own in readers)
+        return min(max(spread, unknown.bounds.low), unknown.bounds.high)
+
+    def _finished(self, values: Floats) -> Floats:
+        return self._box.clip(np.where(self._problem.of_noise, self.noise, values))
+
+    def guessed(self) -> Floats:
+        """The library's guesses, and for measured states their first measurement. NaN for the rest."""
+        first = self._box.clip(self._first)
+        return np.where(self._problem.held, self._box.low, np.where(np.isnan(self._guesses), first, self._guesses))
+
+    def completed(self, known: Sequence[Values]) -> Floats:
+        """These values as vectors, with guesses or random numbers for what they lack."""
+        vectors = np.array([self._problem.vector(values) for values in known]).reshape(len(known), len(self._first))
+        return (
+            np.where(np.isnan(vectors), self.random(len(known), 1.0), vectors) if np.isnan(vectors).any() else vectors
+        )
 
     def random(self, count: int, at_data: float) -> Floats:
-        """In a share `at_data` of these, measured states begin at their first measurement."""
-        box, first = self._box, self._objective.first_measured
+        """In a share `at_data`, measured states begin at their first measurement. The first start has the guesses."""
+        box, first = self._box, self._first
         uniform, kind = self._rng.random((2, count, len(first)))
         values = np.where(kind < _LINEAR, box.low + uniform * (box.high - box.low), box.value(uniform))
         values = np.where(kind > 1 - _AT_TOP, box.high, values)
         if (measured := np.isfinite(first)).any():
-            guess = np.where(kind < _LIKE_DATA, self._objective.quantiles(uniform), box.value(uniform))
+            guess = box.value(uniform)
+            for k, own in self._measured.items():
+                levels = own.sorted_means[(uniform[:, k] * len(own.sorted_means)).astype(int)]
+                guess[:, k] = np.where(kind[:, k] < _LIKE_DATA, levels, guess[:, k])
             guess = np.where(self._rng.random((count, 1)) < at_data, first, guess)
             values = np.where(measured, guess, values)
-        return box.clip(values)
+        if self._guessed and at_data:
+            values[:1] = np.where(np.isnan(guessed := self.guessed()), values[:1], guessed)
+        return self._finished(values)
 
-    def hinted(self, hints: Sequence[Values], each: int) -> Floats:
-        """Several starts for each hint, which keep its values and differ in those that it lacks.
+    def warm(self, warm_starts: Sequence[Values], each: int) -> Floats:
+        """Several starts for each warm start, which keep its values and differ in those that it lacks.
 
         In the first two, these are as near 0 as they go, which as a rule switches off what they govern; in the others
         they are random. All but the first borrow some from a namesake on the same entities in another process.
         """
-        objective = self._objective
-        known = np.array([objective.vector(hint) for hint in hints])[:, None]
-        wanted = [_namesake(name) for _, name in objective.unknowns]
-        offers = [{_namesake(name): value for name, value in hint.parameters.items()} for hint in hints]
+        problem = self._problem
+        known = np.array([problem.vector(values) for values in warm_starts])[:, None]
+        wanted = [_namesake(unknown.name) for unknown in problem.unknowns]
+        offers = [{_namesake(name): value for name, value in values.parameters.items()} for values in warm_starts]
         borrowed = np.array([[offer.get(name, np.nan) for name in wanted] for offer in offers])[:, None]
-        fresh = self.random(len(hints) * each, 1.0).reshape(len(hints), each, -1)
-        fresh[:, :2] = 0.0
+        fresh = self.random(len(warm_starts) * each, 1.0).reshape(len(warm_starts), each, -1)
+        fresh[:, :2] = np.where(np.isfinite(self._first), self._first, 0.0)
         borrows = self._rng.random(fresh.shape) < np.append([0, 1], np.linspace(1, 0.3, each - 2))[:, None]
         fresh = np.where(borrows & np.isfinite(borrowed), borrowed, fresh)
-        starts = self._box.clip(np.where(np.isfinite(known), known, fresh)).reshape(-1, len(wanted))
+        starts = self._finished(np.where(np.isfinite(known), known, fresh)).reshape(-1, len(wanted))
         return np.array(list({start.tobytes(): start for start in starts}.values()))
 
     def jittered(self, values: Floats) -> Floats:

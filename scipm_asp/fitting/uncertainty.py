@@ -1,26 +1,40 @@
-"""Standard errors and intervals, from the curvature of the error at the fitted values."""
+"""How far to trust a model's values: intervals, profiles, the covariance, and draws for forecasts."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.machine import PRECISE, Machine
-from scipm_asp.fitting.bench import Bench
-from scipm_asp.fitting.objective import Objective, objective_of
-from scipm_asp.fitting.types import Values
-from scipm_asp.structure import Structure
+from scipm_asp.dynamics.kernel.layout import LANES
+from scipm_asp.estimation.problem import EstimationProblem
+from scipm_asp.estimation.types import Values
+from scipm_asp.expressions.derivative import partials, primitive
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import Expr
+from scipm_asp.fitting.curvature import Curvature, Spread
+from scipm_asp.fitting.profiles import End, Profiler
+from scipm_asp.fitting.sampling import draws
+from scipm_asp.library.types import Parameter
+
+_LEVEL = 0.975  # the upper end of a 95% interval
+_PROFILE_SECONDS = 1.5  # nominal, for all of a model's intervals
+_PROFILED_INITIAL = 12  # where there are more initial values than this, they keep the quicker intervals
+_ROUND_SIMULATIONS = 20  # about how many each end needs
+_CURVE_POINTS = 10  # on each side of a drawn profile
+_CURVE_REACH = 1.4  # as a multiple of the way to the interval's end
 
 
 class Estimate(NamedTuple):
     """A fitted value with its standard error and 95% interval, which is cut to its range.
 
-    `experiment` counts from 0, and is None for a value that all experiments share. A value that the data cannot fix
-    is not `determined`: it has no standard error, and its interval is its whole range. None is where the model is
-    `sliding`: a state is held at a `when` threshold from both sides, so that the curvature is not known.
+    `experiment` counts from 0, and is None for a value that all experiments share. A value that is not `determined` is
+    not identifiable: it has no standard error, and its interval is its whole range. If no measurement depends on it,
+    it is NaN. There are no intervals where the model is `sliding`: a state is held at a `when` threshold from both
+    sides. The interval's `method` is "profile" or "curvature".
     """
 
     name: str
@@ -32,74 +46,232 @@ class Estimate(NamedTuple):
     on_bound: bool
     determined: bool
     sliding: bool
+    method: Literal["profile", "curvature"] = "curvature"
 
     @property
     def note(self) -> str:
-        if self.sliding:
-            return "no interval: a state is held at a threshold"
-        return "not fixed by the data" if not self.determined else "on a bound" if self.on_bound else ""
+        if math.isnan(self.value):
+            return "unknown: no measurement depends on it"
+        doubt = (
+            "no interval: a state is held at a threshold"
+            if self.sliding
+            else "not identifiable" * (not self.determined)
+        )
+        return "; ".join(filter(None, ["on a bound" * self.on_bound, doubt]))
 
 
-def _inverse_diagonal(rows: NDArray[Any], ridge: NDArray[Any], local: int, experiments: int) -> NDArray[Any]:
-    """The diagonal of a normal matrix's inverse, by the Schur complement of the experiments' own blocks."""
-    columns, own = rows.shape[1] - 1, experiments * local
-    blocks = rows[:own, :columns].reshape(experiments, local, columns)
+class Profile(NamedTuple):
+    """The `rise` in deviance at each of `values` when all else is fitted again.
 
-    def whole(upper: NDArray[Any], extra: NDArray[Any]) -> NDArray[Any]:
-        return np.triu(upper) + np.triu(upper, 1).swapaxes(-1, -2) + extra[..., None] * np.eye(upper.shape[-1])
+    The 95% interval, from `low` to `high`, is where the rise is under `threshold`.
+    """
 
-    inverses = np.linalg.inv(whole(blocks[:, :, :local], ridge[:own].reshape(experiments, local)))
-    coupling = inverses @ blocks[:, :, local:]
-    schur = whole(rows[own:, local:columns], ridge[own:]) - np.einsum("eli,elj->ij", blocks[:, :, local:], coupling)
-    shared = np.linalg.inv(schur)
-    each = np.einsum("ell->el", inverses) + ((coupling @ shared) * coupling).sum(axis=2)
-    return np.concatenate([each.ravel(), shared.diagonal()])
-
-
-def _variances(objective: Objective, machine: Machine, vector: Floats) -> Floats:
-    """Each unknown's variance; infinite where only its range keeps it finite."""
-    bench, unfixed = objective.bench, np.full(len(vector), math.inf)
-    n, k, local = bench.counts.sum(), len(vector), len(objective.local)
-    squares = machine.run(vector[None], PRECISE).squares[0]
-    if n <= k or not k or machine.slid or not np.isfinite(squares).all():
-        return unfixed
-    noise = np.maximum(squares / bench.counts, 1e-20 * bench.yardstick.variances) * n / (n - k)
-    weights = 1 / noise
-    if not bench.yardstick.loss.own_noise:
-        weights = 1 / bench.yardstick.variances / np.average(noise / bench.yardstick.variances, weights=bench.counts)
-    bread, meat = (machine.normal_rows(vector, w, PRECISE) for w in (weights, weights * weights * noise))
-    if bread is None or meat is None or not np.isfinite([bread, meat]).all():
-        return unfixed
-    experiments = len(bench.problem.data.experiments)
-    own_column = np.concatenate([np.tile(np.arange(local), experiments), np.arange(local, bread.shape[1] - 1)])
-    ridge = 1e-4 / (objective.box.high - objective.box.low) ** 2 + 1e-13 * bread[np.arange(k), own_column]
-    # Where the loss's weights are not the noise's, the variance is the sandwich A^-1 B A^-1. That is minus the
-    # derivative of (A + x B)^-1, which a complex step gives without ever forming the whole inverse.
-    step = 1e-20j
-    weak, strong = (
-        -_inverse_diagonal(bread + step * meat, prior * (1 + step), local, experiments).imag / step.imag
-        for prior in (ridge, 100 * ridge)
-    )
-    return np.where((weak > 0) & (weak < 2 * strong), weak, math.inf)
+    name: str
+    experiment: int | None
+    value: float
+    values: Floats
+    rise: Floats
+    threshold: float
+    low: float
+    high: float
 
 
-def estimates(bench: Bench, structure: Structure, values: Values) -> list[Estimate]:
-    """Every fitted value of a model: its parameters and shared initial values, then each experiment's own."""
-    objective, ranges = objective_of(bench, structure), bench.problem.data.fitted_initial
-    vector, machine = objective.vector(values), objective.machine()
-    errors = dict(zip(objective.unknowns, np.sqrt(_variances(objective, machine, vector)).tolist(), strict=True))
-    quantile = float(stdtrit(max(bench.counts.sum() - len(vector), 1), 0.975))
+class Covariance(NamedTuple):
+    """`matrix` has a row and a column for each of `names`, and NaN in those of values that are not identifiable."""
 
-    def estimate(experiment: int | None, name: str, value: float) -> Estimate:
-        bounds = ranges.get(name) or objective.system.parameters[name]
-        error = errors.get((experiment, name), math.inf)
-        low, high = max(value - quantile * error, bounds.low), min(value + quantile * error, bounds.high)
+    names: list[str]
+    matrix: Floats
+
+
+def _wald(value: Any, error: Any, quantile: Any) -> tuple[Any, Any]:
+    """The wider, on each side, of the usual interval and the one on a logarithmic scale that turns linear near 0."""
+    with np.errstate(all="ignore"):
+        knee = 2 * error + 1e-300
+        centre, reach = np.arcsinh(value / knee), quantile * error / np.hypot(value, knee)
+        low, high = knee * np.sinh(centre - reach), knee * np.sinh(centre + reach)
+        return np.fmin(low, value - quantile * error), np.fmax(high, value + quantile * error)
+
+
+class Uncertainty:
+    """The uncertainty of these `values` of a `problem`."""
+
+    def __init__(self, problem: EstimationProblem, values: Values) -> None:
+        self.problem, self.values, self._vector = problem, values, problem.vector(values)
+        self._compiled = problem.compiled(expected_information=True)
+        fitted = not problem.prepared.problem.guesses_only
+        self._curvature = Curvature.at(problem, self._vector, self._compiled) if fitted else None
+        self._places = {(u.name, u.experiment): k for k, u in enumerate(problem.unknowns)}
+
+    @cached_property
+    def _spread(self) -> Spread:
+        if not self._curvature:
+            return Spread(*np.full((4, len(self._vector)), math.inf))
+        found = self._curvature.of_unknowns()
+        return found._replace(variance=np.where(self._curvature.identifiable, found.variance, math.inf))
+
+    @cached_property
+    def _quick_ends(self) -> Floats:
+        box, error = self.problem.box, np.sqrt(self._spread.variance)
+        return box.clip(np.array(_wald(self._vector, error, stdtrit(np.minimum(self._spread.dof, 1e6), _LEVEL))))
+
+    def _threshold(self, k: int) -> float:
+        """The rise in deviance at which the interval has the corrected width where the likelihood is quadratic."""
+        plain, variance, dof, sample = (float(part[k]) for part in self._spread)
+        assert self._curvature
+        inflation = variance / plain if variance < math.inf else self._curvature.mean_inflation
+        return sample * math.log1p(float(stdtrit(dof, _LEVEL)) ** 2 * inflation / sample)
+
+    def _ends(self, profiler: Profiler, unknowns: list[int]) -> list[End]:
+        assert self._curvature
+        box, ends = self.problem.box, list[End]()
+        unit = np.hypot(self._vector, box.knee) * box.span
+        chosen = (np.arange(len(unit))[:, None] == unknowns).astype(float)
+        paths = (
+            self._curvature.times(chosen, self._curvature.with_ridge(1 / unit**2 + 1e30 * self.problem.held))
+            / unit[:, None]
+        )
+        for k, path in zip(unknowns, paths.T, strict=True):
+            threshold = self._threshold(k)
+            reach = math.sqrt(threshold * self._spread.plain[k]) / unit[k]
+            ends += (profiler.end(k, sign, threshold, reach, path / path[k]) for sign in (-1, 1))
+        return ends
+
+    @cached_property
+    def _profile_ends(self) -> dict[int, tuple[float, float]]:
+        """The intervals that profiles give within their time."""
+        unknowns = self.problem.unknowns
+        wanted = [k for k, u in enumerate(unknowns) if u.kind != "noise" and not u.bounds.fixed]
+        if sum(unknowns[k].kind == "initial" for k in wanted) > _PROFILED_INITIAL:
+            wanted = [k for k in wanted if unknowns[k].kind != "initial"]
+        if not self._curvature or not wanted:
+            return {}
+        profiler, found = Profiler(self.problem, self._vector), {}
+        affordable = int(_PROFILE_SECONDS * LANES / (2 * _ROUND_SIMULATIONS * profiler.cost + 1e-9))
+        # Where time is short, it goes to the values whose curvature is the least reliable guide.
+        wanted = sorted(wanted, key=lambda k: -self._spread.plain[k] / (self._vector[k] ** 2 + 1e-300))[:affordable]
+        if len(wanted) >= min(LANES // 2, len(unknowns)) or affordable > len(wanted):
+            ends = self._ends(profiler, wanted)
+            profiler.find(ends, 2 * _PROFILE_SECONDS)
+            pairs = zip(ends[::2], ends[1::2], strict=True)
+            found = {a.unknown: (profiler.value(a), profiler.value(b)) for a, b in pairs if a.found and b.found}
+        return found
+
+    def _level(self, name: str, value: float, bounds: Parameter) -> tuple[float, float, float]:
+        """A noise level that was found in closed form has a chi-squared distribution."""
+        counts = dict(zip((pool.name for pool in self.problem.likelihood.pools), self.problem.counts, strict=True))
+        if name not in counts or not self._curvature:
+            return math.inf, bounds.low, bounds.high
+        dof = max(counts[name] * (1 - self.problem.k / self.problem.prepared.observations), 1.0)
+        low, high = (value * math.sqrt(counts[name] / chdtri(dof, tail)) for tail in (1 - _LEVEL, _LEVEL))
+        return value / math.sqrt(2 * dof), max(low, bounds.low), min(high, bounds.high)
+
+    def _estimate(self, name: str, experiment: int | None, value: float, bounds: Parameter, profiles: bool) -> Estimate:
+        k = self._places.get((name, experiment))
+        profiled = profiles and k in self._profile_ends
+        if k is None:
+            error, low, high = self._level(name, value, bounds)
+        else:
+            error = math.sqrt(self._spread.variance[k])
+            low, high = self._profile_ends[k] if profiled else self._quick_ends[:, k].tolist()
         determined = low > bounds.low or high < bounds.high
-        on_bound = value in (bounds.low, bounds.high)
-        return Estimate(
-            name, experiment, value, error if determined else None, low, high, on_bound, determined, machine.slid
+        known = error if determined and error < math.inf else None
+        on_bound, method = value in (bounds.low, bounds.high), "profile" if profiled else "curvature"
+        return Estimate(name, experiment, value, known, low, high, on_bound, determined, self._compiled.slid, method)  # type: ignore[arg-type]
+
+    def estimates(self, profiles: bool) -> list[Estimate]:
+        """Every fitted value: the parameters and shared initial values, then each experiment's own."""
+        problem, values, data = self.problem, self.values, self.problem.prepared.problem.data
+        found = [
+            self._estimate(name, None, value, problem.system.parameters[name.partition("[")[0]], profiles)
+            for name, value in values.parameters.items()
+        ]
+        own = {
+            (state, None if bounds.shared else e): (initial[state], Parameter(bounds.low, bounds.high))
+            for e, initial in enumerate(values.initial)
+            for state, bounds in data.fitted_initial.items()
+            if state not in data.experiments[e].initial
+        }
+        return found + [
+            self._estimate(*key, *own[key], profiles) for key in sorted(own, key=lambda key: key[1] is not None)
+        ]
+
+    def derived(self, name: str, formula: Expr, symbols: Mapping[str, str], estimates: list[Estimate]) -> Estimate:
+        """A `formula` of parameters, each of which has its value under its name in `symbols`."""
+        own = {estimate.name: estimate for estimate in estimates}
+        point = {key: own[source].value for key, source in symbols.items()}
+        slopes = partials(primitive(formula))
+        value, *gradient = map(float, evaluate([formula, *slopes.values()], point))
+        unbounded = Estimate(name, None, value, None, -math.inf, math.inf, False, False, self._compiled.slid)
+        if not symbols:
+            return unbounded._replace(standard_error=0.0, low=value, high=value, determined=True)
+        places = [self._places.get((symbols[key], None)) for key in slopes]
+        if not self._curvature or None in places or not np.isfinite([value, *gradient]).all():
+            return unbounded
+        whole, shared = (
+            np.zeros((len(self._vector), 1)),
+            len(self._vector) - self.problem.layout.breadth + self.problem.layout.local,
+        )
+        whole[places, 0] = gradient  # type: ignore[index]
+        direction = self._curvature.times(whole)[:, 0]
+        if not self._curvature.fixes(whole):
+            return unbounded
+        spread = self._curvature.of_shared(whole[shared:])
+        plain = float(direction @ whole[:, 0])
+        error = math.sqrt(plain * spread.variance[0] / spread.plain[0] if spread.plain[0] else plain)
+        quantile = float(stdtrit(spread.dof[0], _LEVEL))
+        if len(symbols) == 1:  # its one parameter's interval carries over
+            ((key, source),) = symbols.items()
+            reached = evaluate([formula], {key: np.linspace(own[source].low, own[source].high, 33)})[0]
+        else:
+            reached = _wald(value, error, quantile)
+        return unbounded._replace(
+            standard_error=error, low=float(np.nanmin(reached)), high=float(np.nanmax(reached)), determined=True
         )
 
-    shared = values.parameters | {state: x for state, x in values.initial[0].items() if ranges[state].shared}
-    own = [(e, state, x) for e, initial in enumerate(values.initial) for state, x in initial.items()]
-    return [estimate(None, *pair) for pair in shared.items()] + [estimate(*x) for x in own if x[1] not in shared]
+    def profile(self, name: str, experiment: int | None) -> Profile | None:
+        """None if the value has no profile: the kernel does not fit it, or there is no curvature to begin from."""
+        if (k := self._places.get((name, experiment))) is None or not self._curvature or self.problem.held[k]:
+            return None
+        profiler, box = Profiler(self.problem, self._vector), self.problem.box
+        ends = self._ends(profiler, [k])
+        paths = [end.direction for end in ends]
+        profiler.find(ends, math.inf)
+        steps = np.array([end.sign * min(_CURVE_REACH * end.distance, end.room) / _CURVE_POINTS for end in ends])
+        here, moves = np.tile(profiler.centre, (2, 1)), np.array(paths) * np.abs(steps)[:, None]
+        points = {float(self._vector[k]): 0.0}
+        for count in range(1, _CURVE_POINTS + 1):
+            starts = np.vstack([here + moves, here])
+            starts[:, k] = profiler.centre[k] + count * np.tile(steps, 2)
+            rises, positions = profiler.rises(starts, [k] * 4)
+            best = np.arange(2) + 2 * (rises[2:] < rises[:2])
+            here, moves = positions[best], positions[best] - here
+            points = dict(zip(box.value(here)[:, k].tolist(), rises[best].tolist(), strict=True)) | points
+        values, rise = np.array(sorted(points.items())).T
+        low, high = map(profiler.value, ends)
+        return Profile(name, experiment, float(self._vector[k]), values, rise, self._threshold(k), low, high)
+
+    def covariance(self) -> Covariance:
+        """Over the fitted values of the model, with the squared standard errors on its diagonal."""
+        unknowns, experiments = self.problem.unknowns, self.problem.prepared.problem.data.experiments
+        shown = [k for k, u in enumerate(unknowns) if u.kind != "noise" and not u.bounds.fixed]
+        names = [
+            u.name
+            if u.experiment is None or len(experiments) == 1
+            else f"{u.name}[experiment={experiments[u.experiment].name}]"
+            for u in map(unknowns.__getitem__, shown)
+        ]
+        if not self._curvature:
+            return Covariance(names, np.full((len(shown), len(shown)), math.nan))
+        excess = self._curvature.disagreement()[shown]
+        chosen = (np.arange(len(unknowns))[:, None] == shown).astype(float)
+        matrix = self._curvature.times(chosen)[shown] * self._curvature.mean_inflation + excess @ excess.T
+        variance = self._spread.variance[shown]
+        scale = np.sqrt(np.where(variance < math.inf, variance, math.nan) / matrix.diagonal())
+        return Covariance(names, (matrix + matrix.T) / 2 * np.outer(scale, scale))
+
+    def draws(self, count: int, seed: int) -> list[Values]:
+        """Values that follow the likelihood. They are all the fitted ones where there is no curvature."""
+        if not self._curvature:
+            return [self.values] * count
+        vectors = draws(self._curvature, self._spread, count, np.random.default_rng(seed))
+        return [self.problem.replaced(self.values, vector) for vector in vectors]

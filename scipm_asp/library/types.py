@@ -265,6 +265,11 @@ class Library:
     types: dict[str, EntityType] = field(default_factory=dict)
     derived: dict[str, Derived] = field(default_factory=dict)
 
+    def admits(self, process: str, entities: tuple[str, ...]) -> bool:
+        """Whether these entities have the types that a process's roles take."""
+        roles, types = self.processes[process].roles, [self.entities[e].type for e in entities if e in self.entities]
+        return len(roles) == len(entities) == len(types) and all(map(tuple.__contains__, roles.values(), types))
+
     @property
     def variables(self) -> dict[str, Variable]:
         """Every variable by its full name, `entity.variable`."""

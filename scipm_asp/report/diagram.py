@@ -50,7 +50,7 @@ BOTH, SETS, READS = Link("adds and takes", INK, True, True), Link("sets", BLUE, 
 
 def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance], Floats]) -> dict[str, Link]:
     """The link to each variable, or else entity, that an instance touches. Signs are those in the simulation."""
-    process, shown = model.bench.problem.library.processes[instance.process], variables(model.system)
+    process, shown = model.prepared.problem.library.processes[instance.process], variables(model.system)
 
     def full(name: str) -> str:
         return full_name(name, instance, process) if "." in name else ""
@@ -98,7 +98,7 @@ def _width(texts: list[str]) -> float:
 
 def _entities(model: Model, symbols: Symbols) -> dict[str, dict[str, str]]:
     """For each entity, the text of its heading and of each of its variables, by name."""
-    problem, rows = model.bench.problem, defaultdict[str, dict[str, str]](dict)
+    problem, rows = model.prepared.problem, defaultdict[str, dict[str, str]](dict)
     known, shown = problem.library.variables, variables(model.system)
     for entity in [name.partition(".")[0] for name in shown] + [e for i in model.structure for e in i.entities]:
         short = f" ({symbols.entities[entity]})" if symbols.entities[entity] != entity else ""

@@ -36,7 +36,7 @@ class ModelCharts:
 
     def __init__(self, model: Model, experiment: int | str | None = None) -> None:
         self.model, self.cases = model, cases(model, experiment)
-        self._variables, self._yardstick = model.bench.problem.library.variables, model.bench.yardstick
+        self._variables, self._loss = model.prepared.problem.library.variables, model.prepared.loss
         self._captions = Captions(model)
         self._times = [smooth_times(case.experiment, _spell_times(model)) for case in self.cases]
         self._quantities: dict[Any, Expr] = {name: symbol(name) for name in variables(model.system)}
@@ -67,19 +67,19 @@ class ModelCharts:
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:
             case, curve = self.cases[k], self._curve(k, name, "model")
             seen = case.experiment.observed[name]
-            log = self._yardstick.loss.logarithms and not (seen <= 0).any()
+            log = self._loss.loss.logarithms and not (seen <= 0).any()
             return Axis(self._captions.axis(name), log, limits(seen, curve.y, log)), [*points(case, seen), curve]
 
-        return time_chart(self._captions, self.cases, self._yardstick.outputs, content)
+        return time_chart(self._captions, self.cases, self._loss.noise, content)
 
     def residuals(self) -> Chart:
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:
-            case, compared = self.cases[k], self._yardstick.compared
+            case, compared = self.cases[k], self._loss.compared
             simulated = self._curve(k, name).y[np.searchsorted(self._times[k], case.experiment.time)]
-            y = Axis("ln(data / model)" if self._yardstick.loss.logarithms else "data − model")
+            y = Axis("ln(data / model)" if self._loss.loss.logarithms else "data − model")
             return y, points(case, compared(name, case.experiment.observed[name]) - compared(name, simulated))
 
-        return time_chart(self._captions, self.cases, self._yardstick.outputs, content, baseline=True)
+        return time_chart(self._captions, self.cases, self._loss.noise, content, baseline=True)
 
     def hidden(self) -> Chart:
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:
@@ -90,7 +90,7 @@ class ModelCharts:
 
         system = self.model.system
         idle = {state for state, terms in system.terms.items() if not terms}  # their curves are flat
-        names = [name for name in variables(system) if name not in {*self._yardstick.outputs, *idle}]
+        names = [name for name in variables(system) if name not in {*self._loss.noise, *idle}]
         return time_chart(self._captions, self.cases, names, content)
 
     def contributions(self) -> Chart:

@@ -27,7 +27,7 @@ _EXAMPLES = 5  # structures that are named for each reason of failure
 
 def _ranking(run: Run[Any], top: int) -> list[dict[str, Any]]:
     """Each of the top models, with how its processes differ from the best's."""
-    models, criterion = list(run.models[: top or None]), evidence_for(run.rank)
+    models, criterion = list(run.models[: top or None]), evidence_for(run.rank, run.settings.loss)
     best = set(models[0].processes)
     return [
         {
@@ -84,7 +84,7 @@ def page(run: Run[Any], charts: ModelCharts | None, top: int) -> str:
         coverage=coverage(run),
         cautions=cautions(run),
         criterion=CRITERIA[run.rank].label,
-        evidence=evidence_for(run.rank).label,
+        evidence=evidence_for(run.rank, run.settings.loss).label,
         failures=_failures(run),
         model=charts and charts.model,
         **(_of_model(run, charts, top) if charts else {}),

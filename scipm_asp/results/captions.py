@@ -15,7 +15,7 @@ class Captions:
     """The captions of one run's variables."""
 
     def __init__(self, model: Model) -> None:
-        self._library, data = model.bench.problem.library, model.bench.problem.data
+        self._library, data = model.prepared.problem.library, model.prepared.problem.data
         self._variables = self._library.variables
         inputs = {name: variable.input for name, variable in self._variables.items() if variable.input}
         self.headers = inputs | data.columns | data.headers

@@ -8,10 +8,10 @@ import numpy as np
 
 from scipm_asp.data.types import Experiment, Floats
 from scipm_asp.dynamics.system import System, reads
-from scipm_asp.dynamics.trajectories import Trajectories, trajectories
+from scipm_asp.dynamics.trajectories import Trajectories, ensemble
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.expressions.tree import Expr
-from scipm_asp.fitting.held_out import held_out_experiments
+from scipm_asp.fitting.held_out import held_out_experiments, parameters_in
 from scipm_asp.results.model import Model
 
 _SMOOTH = 240  # about how many points make a curve look smooth
@@ -26,7 +26,7 @@ class Case(NamedTuple):
 
 def cases(model: Model, which: int | str | None = None) -> list[Case]:
     """All of a model's experiments, or the one with this name or this place, counted from 1."""
-    problem, fitted = model.bench.problem, model.experiments
+    problem, fitted = model.prepared.problem, model.experiments
     held_out = held_out_experiments(problem, model.values)
     if problem.continues:
         found = [Case(_joined(early, late), len(early.time)) for early, late in zip(fitted, held_out, strict=True)]
@@ -80,12 +80,13 @@ def trace(
     """For each experiment, the quantities at its times. A failure spoils as little as it can."""
 
     def simulated(some: Sequence[Experiment], wanted: Sequence[Expr]) -> Trajectories:
-        return trajectories(system or model.system, wanted, parameters or model.parameters, some, model.bench.sizes)
+        given = [{**parameters_in(e, model.system, model.values), **(parameters or {})} for e in some]
+        return ensemble(system or model.system, wanted, some, given, model.prepared.sizes)[0]
 
     def alone(experiment: Experiment) -> Trajectories:
         whole = simulated([experiment], quantities)
         # A state that no measurement depends on may blow up without harm to the measured ones.
-        measured = (system or model.system).upstream(model.bench.yardstick.outputs)
+        measured = (system or model.system).upstream(model.prepared.measured)
         safe = {*measured.states, *measured.formulas, *measured.inputs, *measured.parameters, "t"}
         columns = [k for k, quantity in enumerate(quantities) if safe.issuperset(reads(quantity))]
         if whole.failure and 0 < len(columns) < len(quantities):

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,11 @@ from scipm_asp.data import load_inputs
 from scipm_asp.data.types import Experiment, Floats, Signal
 from scipm_asp.dynamics.system import Assembler, System
 from scipm_asp.errors import InputError, unknown
-from scipm_asp.library.types import Entity, Library, Parameter, Process
+from scipm_asp.library.types import Library
 from scipm_asp.results.cases import smooth_times
 from scipm_asp.results.model import Model
 
 MAX_TIMES = 1_000_000
-_Owner = TypeVar("_Owner", Entity, Process, Library)
 
 
 def finite(name: str, value: Any) -> float:
@@ -50,19 +49,11 @@ def by_full_name(kind: str, given: Mapping[str, Any], *tiers: Iterable[str]) -> 
     return found
 
 
-def _freed(owner: _Owner) -> _Owner:
-    parameters: dict[Any, Parameter] = {key: replace(p, high=math.inf) for key, p in owner.parameters.items()}
-    return replace(owner, parameters=parameters)
-
-
 def open_systems(models: Sequence[Model]) -> list[System]:
     """The models' systems with fixed parameters as symbols too, so that they can be changed. `low` is their value."""
-    bench = models[0].bench
-    library = _freed(bench.problem.library)
-    entities = {name: _freed(entity) for name, entity in library.entities.items()}
-    processes = {name: _freed(process) for name, process in library.processes.items()}
-    assembler = Assembler(replace(library, entities=entities, processes=processes))
-    return [assembler.system(model.structure, keep=bench.yardstick.outputs) for model in models]
+    prepared = models[0].prepared
+    assembler = Assembler(prepared.problem.library, prepared.scales, symbolic=True)
+    return [assembler.system(model.structure, keep=prepared.wanted) for model in models]
 
 
 def with_inputs(experiment: Experiment, library: Library, source: Any, time: str | None) -> Experiment:

@@ -2,28 +2,51 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipm_asp.data.types import Experiment
-from scipm_asp.dynamics.system import System
+from scipm_asp.dynamics.system import System, reads
+from scipm_asp.errors import InputError, unknown
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.problem import EstimationProblem, estimation
+from scipm_asp.estimation.types import Values
+from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.text import to_text
-from scipm_asp.fitting.bench import Bench
+from scipm_asp.fitting.residuals import Residuals
 from scipm_asp.fitting.types import Fit
+from scipm_asp.results.noise import NoiseSummary, noise_summaries
 from scipm_asp.results.tables import figure
-from scipm_asp.scoring import Score
+from scipm_asp.scoring import Score, size_penalty
 
 if TYPE_CHECKING:
-    from scipm_asp.fitting.uncertainty import Estimate
+    from scipm_asp.fitting.uncertainty import Covariance, Estimate, Profile, Uncertainty
+
+SCORES = "error", "nll", "aic", "aicc", "bic", "ebic", "test_error"
 
 
 class Standing(NamedTuple):
-    """A model's place in a run. `tied_with` is the rank of the first model that has the same error."""
+    """A model's place in a run. `tied_with` is the rank of the first model that fits equally well."""
 
     rank: int | None = None
     weight: float | None = None
     tied_with: int | None = None
+
+
+def plain(value: Any) -> Any:
+    """A value for JSON, with None for each number that is infinite or unknown."""
+    if isinstance(value, dict):
+        return {key: plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(own) for own in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def score_of(prepared: PreparedData, fit: Fit, penalty: float = 0.0) -> Score:
+    n, loss = prepared.observations, prepared.problem.loss
+    return Score(fit.error, fit.nll, fit.k, fit.noise_count, n, loss, penalty, fit.test_error)
 
 
 class Model:
@@ -32,46 +55,134 @@ class Model:
     `rank`, `weight` and `tied_with` are None for a model that is handed over while the search still runs.
     """
 
-    def __init__(self, bench: Bench, fit: Fit, standing: Standing | None = None) -> None:
+    def __init__(
+        self, prepared: PreparedData, fit: Fit, standing: Standing | None = None, size_penalties: Sequence[float] = ()
+    ) -> None:
         if fit.values is None:
             raise ValueError(f"a failed fit is no model: {fit.failure}")
-        self.bench, self.values, self.structure = bench, fit.values, fit.structure
-        self.error, self.k, self.test_error = fit.error, fit.k, fit.test_error
+        self.prepared, self.values, self.structure = prepared, fit.values, fit.structure
         self.starts, self.agreeing = fit.starts, fit.agreeing
         self.rank, self.weight, self.tied_with = standing or Standing()
-        score = Score(fit.error, fit.k, bench.observations, bench.problem.loss, fit.test_error)
-        self.score, self.bic, self.aicc = score, score.bic, score.aicc
+        self.score = score = score_of(prepared, fit, size_penalty(size_penalties, len(fit.structure)))
+        self.error, self.nll, self.k, self.test_error = score.error, score.nll, score.k, score.test_error
+        self.aic, self.aicc, self.bic, self.ebic = score.aic, score.aicc, score.bic, score.ebic
 
     @property
     def processes(self) -> list[str]:
         return self.structure.labels
 
-    @property
-    def parameters(self) -> dict[str, float]:
-        """Every fitted parameter that the equations read."""
-        return dict(self.values.parameters)
+    @cached_property
+    def system(self) -> System:
+        return self.prepared.system(self.structure)
+
+    @cached_property
+    def problem(self) -> EstimationProblem:
+        return estimation(self.prepared, self.structure, self.values.noise_model)
+
+    def public_name(self, name: str) -> str:
+        """A fitted value's name in results: its parameter's `id` if it has one, and else its full name."""
+        base, bracket, group = name.partition("[")
+        parameter = self.system.parameters.get(base)
+        return f"{parameter.id}{bracket}{group}" if parameter and parameter.id else name
 
     @property
+    def parameters(self) -> dict[str, float]:
+        """Every fitted parameter that the equations read. One that no measurement depends on is NaN."""
+        return {self.public_name(name): value for name, value in self.values.parameters.items()}
+
+    @cached_property
+    def uninformed(self) -> list[str]:
+        """The fitted parameters and the states with fitted initial values that no measurement depends on."""
+        informed = self.system.influences(self.prepared.wanted)
+        return [
+            name
+            for name in [*self.system.parameters, *self.prepared.problem.data.fitted_initial]
+            if name not in informed
+        ]
+
+    @cached_property
     def initial(self) -> list[dict[str, float]]:
         """For each experiment, the initial value of every state."""
-        return [experiment.initial for experiment in self.experiments]
+        from scipm_asp.fitting.held_out import starting_states
+
+        experiments = self.experiments
+        worked_out = starting_states(self.prepared, self.system, self.values, experiments)
+        return [dict(sorted((e.initial | own).items())) for e, own in zip(experiments, worked_out, strict=True)]
 
     @property
     def experiments(self) -> list[Experiment]:
-        """The fitted experiments, with every initial value set."""
-        pairs = zip(self.bench.problem.data.experiments, self.values.initial, strict=True)
-        return [replace(e, initial=dict(sorted((e.initial | fitted).items()))) for e, fitted in pairs]
+        """The fitted experiments, with every initial value that is not a formula."""
+        pairs = zip(self.prepared.problem.data.experiments, self.values.initial, strict=True)
+        return [replace(e, initial=dict(sorted((fitted | e.initial).items()))) for e, fitted in pairs]
 
     @cached_property
-    def system(self) -> System:
-        return self.bench.assembler.system(self.structure, keep=self.bench.yardstick.outputs)
+    def residuals(self) -> Residuals:
+        return Residuals(self.problem, self.values)
+
+    @cached_property
+    def noise(self) -> dict[str, NoiseSummary]:
+        """Each observed variable's noise, as stated or chosen, with its fitted values."""
+        return noise_summaries(self.problem, self.values)
+
+    @cached_property
+    def _uncertainty(self) -> "Uncertainty":
+        from scipm_asp.fitting.uncertainty import Uncertainty
+
+        return Uncertainty(self.problem, self.values)
 
     @cached_property
     def estimates(self) -> list["Estimate"]:
-        """Each fitted value with its standard error and 95% interval."""
-        from scipm_asp.fitting.uncertainty import estimates
+        """Each fitted value with its standard error and 95% interval, from its profile where time allows."""
+        return self._uncertainty.estimates(profiles=True)
 
-        return estimates(self.bench, self.structure, self.values)
+    @cached_property
+    def quick_estimates(self) -> list["Estimate"]:
+        """The same with intervals from the curvature alone."""
+        return self._uncertainty.estimates(profiles=False)
+
+    def _derived(self, estimates: list["Estimate"]) -> list["Estimate"]:
+        found, parameters, experiments = [], self.system.parameters, self.prepared.problem.data.experiments
+        for name, derived in self.prepared.problem.library.derived.items():
+            owners = {own.rpartition(".")[0] for own in reads(derived.expression)}
+            formula = self.prepared.assembler.bound(derived.expression)
+            if parameters.keys() >= set(reads(formula)) and owners <= {
+                *self.processes,
+                *self.prepared.problem.library.entities,
+            }:
+                groups = {tuple(group_name(own, parameters[own], e) for own in reads(formula)) for e in experiments}
+                for sources in sorted(groups):
+                    label = name + "".join(dict.fromkeys(own[own.index("[") :] for own in sources if "[" in own))
+                    found.append(
+                        self._uncertainty.derived(
+                            label, formula, dict(zip(reads(formula), sources, strict=True)), estimates
+                        )
+                    )
+        return found
+
+    @cached_property
+    def derived(self) -> list["Estimate"]:
+        """The library's derived quantities that this model has the parameters for, with their 95% intervals."""
+        return self._derived(self.estimates) if self.prepared.problem.library.derived else []
+
+    @cached_property
+    def covariance(self) -> "Covariance":
+        """The covariance of the fitted values: their `names`, and the `matrix`."""
+        found = self._uncertainty.covariance()
+        return found._replace(names=list(map(self.public_name, found.names)))
+
+    def profile_of(self, name: str, experiment: int | None = None) -> "Profile":
+        """The profile of the estimate with this full `name` and `experiment`."""
+        if (name, experiment) not in [(estimate.name, estimate.experiment) for estimate in self.quick_estimates]:
+            raise unknown("fitted value", name, self.values.parameters)
+        if not (found := self._uncertainty.profile(name, experiment)):
+            raise InputError(
+                f"{name} has no profile", mend="It is a noise level, or the measurements say nothing about it."
+            )
+        return found
+
+    def draws(self, count: int, seed: int = 0) -> list[Values]:
+        """So many sets of values that follow the likelihood."""
+        return self._uncertainty.draws(count, seed)
 
     @cached_property
     def short_names(self) -> dict[str, str]:
@@ -84,30 +195,34 @@ class Model:
 
     @property
     def equations(self) -> list[str]:
-        """The algebraic equations in the order of computation, then each state's rate, in full names."""
+        """The algebraic equations in the order of computation, each state's rate, and the events, in full names."""
         return [
             *(f"{target} = {to_text(formula)}" for target, formula in self.system.formulas.items()),
             *(f"d[{state}] = {to_text(rate)}" for state, rate in self.system.rates.items()),
+            *(
+                f"when {to_text(event.when)}: {state} = {to_text(value)}"
+                for event in self.system.events
+                for state, value in event.assignments
+            ),
         ]
 
-    def to_dict(self, estimates: bool = False) -> dict[str, Any]:
-        """The model as `solve --json` prints it. An infinite score becomes None."""
-        scores = {"error": self.error, "bic": self.bic, "aicc": self.aicc, "test_error": self.test_error}
-        return {
+    def to_dict(self, estimates: bool = False, profiles: bool = True) -> dict[str, Any]:
+        """The model as `solve --json` prints it, with `estimates` if asked, which come from `profiles` or not."""
+        found = {
             "rank": self.rank,
             "id": self.structure.id,
             "processes": self.processes,
-            **{name: None if score == math.inf else score for name, score in scores.items()},
-            "k": self.k,
-            "weight": self.weight,
-            "tied_with": self.tied_with,
-            "starts": self.starts,
-            "agreeing": self.agreeing,
+            **{name: getattr(self, name) for name in (*SCORES, "k", "weight", "tied_with", "starts", "agreeing")},
             "parameters": self.parameters,
             "initial": self.initial,
             "equations": self.equations,
-            **({"estimates": [estimate._asdict() for estimate in self.estimates]} if estimates else {}),
         }
+        if estimates:
+            own = self.estimates if profiles else self.quick_estimates
+            found["noise"] = {name: summary._asdict() for name, summary in self.noise.items()}
+            found["estimates"] = [estimate._replace(name=self.public_name(estimate.name))._asdict() for estimate in own]
+            found["derived"] = [estimate._asdict() for estimate in self._derived(own)]
+        return plain(found)
 
     def __repr__(self) -> str:
         return f"<Model {self.rank or 'unranked'}, error {figure(self.error)}: {self.structure}>"

@@ -22,7 +22,7 @@ def _equation(left: str, parts: list[Part]) -> str:
 
 def model_text(model: Model) -> str:
     """The model's scores, processes, equations and fitted values."""
-    scores = f"error {figure(model.error)} ({model.bench.problem.loss}), BIC {model.bic:.1f}, k = {model.k}"
+    scores = f"error {figure(model.error)} ({model.prepared.problem.loss}), BIC {model.bic:.1f}, k = {model.k}"
     lines = [f"Model {model.rank}: {scores}" if model.rank else f"Model: {scores}"]
     lines += [f"{model.agreeing} of {model.starts} starts reached this error." if model.k else "Nothing was fitted."]
     lines += ["", *(f"  {label}" for label in model.processes or ["(no processes)"])]

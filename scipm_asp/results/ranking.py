@@ -8,7 +8,7 @@ from scipm_asp.errors import InputError, unknown
 from scipm_asp.results.model import Standing
 from scipm_asp.scoring import CRITERIA, Score, evidence_for
 
-TIE = 1e-4  # errors closer than this share are the same, as far as the fitter can tell
+TIE = 1e-4  # deviances closer than this for each observation are the same, as far as the fitter can tell
 
 
 class Entry(NamedTuple):
@@ -29,23 +29,22 @@ def check_rank(rank: str, has_held_out: bool) -> None:
 
 def weights_of(entries: Sequence[Entry], rank: str) -> list[float]:
     """Each fit's share of the evidence."""
-    evidence = evidence_for(rank).of
-    scores = [evidence(entry.score) for entry in entries]
+    scores = [evidence_for(rank, entry.score.loss).of(entry.score) for entry in entries]
     best = min(scores, default=0.0)
     likelihoods = [1.0 if score == best else math.exp((best - score) / 2) for score in scores]
     total = sum(likelihoods)
     return [likelihood / total for likelihood in likelihoods]
 
 
-def _ties(errors: Sequence[float]) -> list[int | None]:
-    """For each error, the rank of the first that equals it, if that is another."""
+def _ties(deviances: Sequence[float]) -> list[int | None]:
+    """For each mean deviance, the rank of the first that equals it, if that is another."""
     groups: list[list[int]] = []
-    for place in sorted(range(len(errors)), key=errors.__getitem__):
-        if groups and errors[place] <= errors[groups[-1][0]] * (1 + TIE):
+    for place in sorted(range(len(deviances)), key=deviances.__getitem__):
+        if groups and deviances[place] <= deviances[groups[-1][0]] + TIE:
             groups[-1].append(place)
         else:
             groups.append([place])
-    tied: list[int | None] = [None] * len(errors)
+    tied: list[int | None] = [None] * len(deviances)
     for group in groups:
         first, *others = sorted(group)
         for place in others:
@@ -57,5 +56,5 @@ def ranking(entries: Sequence[Entry], rank: str) -> list[tuple[Entry, Standing]]
     """The fits that succeeded, best first."""
     criterion = CRITERIA[rank].of
     order = sorted((e for e in entries if not e.failure), key=lambda e: (criterion(e.score), e.score.bic, e.structure))
-    standings = zip(weights_of(order, rank), _ties([e.score.error for e in order]), strict=True)
+    standings = zip(weights_of(order, rank), _ties([e.score.deviance / e.score.n for e in order]), strict=True)
     return [(entry, Standing(k + 1, *rest)) for k, (entry, rest) in enumerate(zip(order, standings, strict=True))]

@@ -59,7 +59,7 @@ def _together(row: Row, own: list["Estimate"], typesetter: Typesetter) -> Row:
 
 def estimate_rows(model: Model, typesetter: Typesetter) -> list[Row]:
     """The fitted values. An initial value's symbol is its state's at the start time."""
-    captions, experiments, rows = Captions(model), model.bench.problem.data.experiments, []
+    captions, experiments, rows = Captions(model), model.prepared.problem.data.experiments, []
     by_name = defaultdict(list)
     for estimate in model.estimates:
         by_name[estimate.name].append(_rounded(estimate))
@@ -83,7 +83,7 @@ def estimate_rows(model: Model, typesetter: Typesetter) -> list[Row]:
 
 def key_rows(model: Model, typesetter: Typesetter) -> list[KeyRow]:
     """The symbols that are not fitted values: states, algebraic quantities and inputs."""
-    problem, system, captions, rows = model.bench.problem, model.system, Captions(model), []
+    problem, system, captions, rows = model.prepared.problem, model.system, Captions(model), []
     variables, initial = problem.library.variables, model.initial
     for name in (*system.states, *system.formulas, *system.inputs):
         if name not in variables:

@@ -3,17 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.fitting.bench import Bench
-from scipm_asp.results.inputs import read_inputs
-from scipm_asp.results.model import Model, Standing
+from scipm_asp.estimation.losses import LOSSES
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.results.inputs import Notes, deviance_of_error, read_fit, read_inputs, with_origins
+from scipm_asp.results.model import SCORES, Model, Standing, plain, score_of
 from scipm_asp.results.ranking import Entry, check_rank, ranking
-from scipm_asp.scoring import CRITERIA, LOSSES, Score
-from scipm_asp.store import Store
+from scipm_asp.scoring import CRITERIA, Score, size_penalty
+from scipm_asp.store import Store, Summary
 from scipm_asp.structure import Structure
 
 ESTIMATED = 10  # the models that get intervals in `to_dict`; each costs a few simulations
@@ -52,7 +54,9 @@ class Run(Generic[M]):
     def __init__(self, folder: str | Path, rank: str | None = None) -> None:
         self.folder = Path(folder)
         self._store = Store.open(self.folder)
-        self.problem, self.settings = read_inputs(self._store.inputs(), self.folder)
+        problem, self.settings = read_inputs(self._store)
+        self.notes = notes = self._store.notes(Notes)
+        self.problem = replace(problem, data=with_origins(problem.data, notes))
         self.library, self.data, self.search = self.problem.library, self.problem.data, self.settings.search
         if self.settings.loss not in LOSSES:
             cause = f"the run uses the loss '{self.settings.loss}', which this version lacks"
@@ -60,25 +64,29 @@ class Run(Generic[M]):
         self.rank = rank or self.settings.rank
         check_rank(self.rank, self.problem.held_out is not None)
         self.observations = self.data.observations
-        self._entries = [
-            Entry(key, structure, Score(error, k, self.observations, self.settings.loss, test_error), failure)
-            for key, structure, error, k, test_error, failure in self._store.summaries()
-        ]
-        notes = self._store.notes()
-        self.structures = int(notes["structures"], 16) if notes.get("structures") else None
-        self.ending: str = notes.get("ending", "unfinished")
-        self.seconds: float = notes.get("seconds", 0.0)
+        self._entries = [Entry(s.id, s.structure, self._score(s), s.failure) for s in self._store.summaries()]
+        self.structures = int(notes.structures, 16) if notes.structures else None
+        self.ending: str = notes.ending
+        self.seconds = notes.seconds
         self.fitted = len(self._entries)
         self.complete = self.fitted == self.structures
         self.failures = dict(Counter(sorted(e.failure for e in self._entries if e.failure)).most_common())
         self.failed = sum(self.failures.values())
+        self._leaders: dict[str, M] = {}
+
+    def _score(self, own: Summary) -> Score:
+        nll = deviance_of_error(self.prepared, own.error) / 2 if own.nll is None else own.nll
+        penalty = size_penalty(self.notes.size_penalties, own.structure.count("("))
+        return Score(
+            own.error, nll, own.k, own.noise_count, self.observations, self.settings.loss, penalty, own.test_error
+        )
 
     def __reduce__(self) -> tuple[type, tuple[Path, str]]:
         return type(self), (self.folder, self.rank)
 
     @cached_property
-    def bench(self) -> Bench:
-        return Bench(self.problem)
+    def prepared(self) -> PreparedData:
+        return PreparedData(self.problem)
 
     @cached_property
     def models(self) -> Models[M]:
@@ -86,9 +94,24 @@ class Run(Generic[M]):
         return Models(ranking(self._entries, self.rank), self._read)
 
     def _read(self, entry: Entry, standing: Standing) -> M:
-        fit = self._store.fit(entry.id)
-        assert fit is not None
-        return self.model_type(self.bench, fit, standing)
+        if entry.id not in self._leaders:
+            if (fit := self._store.fit(entry.id)) is None or not fit.values:
+                raise self._store.damaged("a ranked fit has no values")
+            model = self.model_type(
+                self.prepared, read_fit(self._store, self.prepared, fit), standing, self.notes.size_penalties
+            )
+            if (standing.rank or 0) > ESTIMATED:
+                return model
+            self._leaders[entry.id] = model  # with its intervals, which take time
+        return self._leaders[entry.id]
+
+    @cached_property
+    def null(self) -> Score | None:
+        """The scores of a constant in each experiment, under the best model's choice of noise."""
+        from scipm_asp.fitting.null import null_fit
+
+        fit = null_fit(self.prepared, self.best.problem.noise) if self.models else None
+        return score_of(self.prepared, fit) if fit and fit.values else None
 
     def model(self, which: int | str = 1) -> M:
         """A model by its rank, counted from 1, or by its structure's id."""
@@ -129,7 +152,8 @@ class Run(Generic[M]):
             "loss": self.settings.loss,
             "folder": str(self.folder),
             "experiments": [experiment.name for experiment in self.data.experiments],
-            "models": [model.to_dict(estimates=k < ESTIMATED) for k, model in enumerate(listed)],
+            "null": self.null and plain({name: getattr(self.null, name) for name in (*SCORES[:-1], "k")}),
+            "models": [model.to_dict(estimates=k < ESTIMATED, profiles=k == 0) for k, model in enumerate(listed)],
         }
 
     def __repr__(self) -> str:

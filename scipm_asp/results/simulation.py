@@ -103,10 +103,10 @@ class _Plan:
     """What all models are asked: the experiments at the chosen times, the new values, and the variables to report."""
 
     def __init__(self, models: Sequence[Model], times: Any, changes: Changes) -> None:
-        library, parameters = models[0].bench.problem.library, changes.get("parameters")
+        library, parameters = models[0].prepared.problem.library, changes.get("parameters")
         self.systems = systems = open_systems(models) if parameters else [model.system for model in models]
         self._initial = by_full_name("state", changes.get("initial") or {}, systems[0].states)
-        fitted = [name for model in models for name in model.parameters]
+        fitted = [name for model in models for name in model.system.parameters]
         others = [name for system in systems for name in (*system.parameters, *system.inputs)]
         self._values = by_full_name("parameter or input", parameters or {}, fitted, others)
         self._which = changes.get("experiment")
@@ -122,7 +122,7 @@ class _Plan:
     def run(self, model: Model, system: System) -> list[Trajectories]:
         own = zip(self.asked, cases(model, self._which), strict=True)
         started = [replace(asked, initial=case.experiment.initial | self._initial) for asked, case in own]
-        values = {name: fixed.low for name, fixed in system.parameters.items()} | model.parameters | self._values
+        values = {name: fixed.low for name, fixed in system.parameters.items() if fixed.fixed} | self._values
         return trace(model, started, [symbol(name) for name in self.names], system, values)
 
 

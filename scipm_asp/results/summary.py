@@ -47,7 +47,7 @@ def cautions(run: Run[Any]) -> list[str]:
         found.append(
             "The best model has about as many fitted values as there are observations, so its fit shows nothing."
         )
-    if run.bench.yardstick.loss.scaled and best.error > _NO_BETTER_THAN_THE_MEAN:
+    if run.prepared.loss.loss.scaled and best.error > _NO_BETTER_THAN_THE_MEAN:
         found.append(
             "The best model fits no better than the data's mean. "
             "Check the entities' types, the initial values and the parameters' ranges."
@@ -58,7 +58,7 @@ def cautions(run: Run[Any]) -> list[str]:
 
 
 def _ranking(run: Run[Any], models: Sequence[Model]) -> list[str]:
-    listed, evidence = list(models), evidence_for(run.rank)
+    listed, evidence = list(models), evidence_for(run.rank, run.settings.loss)
     structures = [set(model.structure) for model in listed]
     common = set.intersection(*structures) if len(listed) > 1 else set()
     # Long structures are easier to compare as changes to the first.

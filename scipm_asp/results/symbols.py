@@ -81,7 +81,7 @@ class Symbols(dict[str, Symbol]):
     """
 
     def __init__(self, model: Model) -> None:
-        system, self._library = model.system, model.bench.problem.library
+        system, self._library = model.system, model.prepared.problem.library
         names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
         short = _shortened(self._library.entities)
         self.entities = {name: entity.label or short[name] for name, entity in self._library.entities.items()}

@@ -3,22 +3,28 @@
 Tasks depend only on earlier stages, so the results are the same however the work is shared out or interrupted.
 """
 
+import heapq
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from scipm_asp.fitting.bench import Bench
-from scipm_asp.fitting.types import Fit, Task, Values
-from scipm_asp.results.inputs import Settings
-from scipm_asp.scoring import CRITERIA, Score
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.types import Fit, Task
+from scipm_asp.results.inputs import Notes, Settings
+from scipm_asp.scoring import Score, guide_for, size_penalty
 from scipm_asp.search.workers import Workers
 from scipm_asp.store import Store
 from scipm_asp.structure import Structure
 
-IMPROVEMENT = 3e-3  # the share by which an error must fall to count as news
+IMPROVEMENT = 3e-3  # the fall in deviance for each observation that makes a fit an improvement
+_NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth polishing
+_SCREENING_ERROR = 0.05  # the same for each observation, since screening is no more exact than that
+_SAVING_SECONDS = 0.25  # the most finished work that a killed search can lose
+_KEPT_FITS = 2000  # whose values stay in memory
 
 Ending = Literal["finished", "stalled"]  # why a strategy ended, if it did so before it had tried all that was planned
 
@@ -38,87 +44,129 @@ class Ended(Exception):
     """The search is to end early. The argument says why."""
 
 
+class _Standing(NamedTuple):
+    score: float
+    deviance: float
+
+
 @dataclass
 class Campaign:
     """`on_fit` hears of each new or improved fit, and returns False to stop the search."""
 
-    bench: Bench
+    prepared: PreparedData
     settings: Settings
+    notes: Notes
     store: Store
     workers: Workers
     planned: int
     deadline: float
     on_fit: Callable[[Fit], object] | None
     on_progress: Callable[[Progress], object] | None
-    stage: int = 0
-    tried: int = 0
-    refits: int = 0
-    leader: Fit | None = None
+
+    def __post_init__(self) -> None:
+        self.stage, self._saved_stages, self._guide = (
+            self.notes.first_stage,
+            self.store.stages(),
+            guide_for(self.settings.rank, self.settings.loss),
+        )
+        self._standings, self._fits = dict[Structure, _Standing](), dict[Structure, Fit]()
+        self._unsaved, self._saved_at = list[tuple[int, Fit]](), time.monotonic()
+        self._learn(self.store.fits(self.stage) if self.stage else ())
+        self.tried, self.refits = len(self._standings), 0
+        self.leader: Fit | None = next(iter(self.best(1)), None)
 
     def score(self, fit: Fit) -> float:
         """What steers the search. It is never the test error, which would leak held-out data into the fits."""
-        criterion = CRITERIA[CRITERIA[self.settings.rank].guide]
-        return criterion.of(Score(fit.error, fit.k, self.bench.observations, self.settings.loss))
+        penalty = size_penalty(self.notes.size_penalties, len(fit.structure))
+        return self._guide.of(
+            Score(fit.error, fit.nll, fit.k, fit.noise_count, self.prepared.observations, self.settings.loss, penalty)
+        )
 
     def known(self, structure: Structure) -> Fit | None:
-        return self.store.fit(structure.id, self.stage)
+        """The structure's best fit so far, or None if it has not been tried."""
+        if structure in self._standings and structure not in self._fits:
+            self.save()
+            return self.store.fit(structure.id, self.stage)
+        return self._fits.get(structure)
 
-    def error(self, structure: Structure) -> float | None:
-        """The structure's error so far, or None if it has not been tried."""
-        return self.store.error(structure.id, self.stage)
+    def deviance(self, structure: Structure) -> float | None:
+        """The structure's deviance so far, or None if it has not been tried."""
+        return standing.deviance if (standing := self._standings.get(structure)) else None
 
-    def best(self, count: int, by: Literal["score", "error"] = "score") -> list[Fit]:
-        return self.store.best(by, count, self.stage)
+    def deviances(self) -> dict[Structure, float]:
+        """Of every structure that has been tried."""
+        return {structure: standing.deviance for structure, standing in self._standings.items()}
+
+    def margin(self, ratio: float) -> float:
+        """The difference in deviance between two errors in this ratio."""
+        return self.prepared.observations * math.log(ratio)
+
+    def best(self, count: int, by: Literal["score", "deviance"] = "score") -> list[Fit]:
+        place = _Standing._fields.index(by)
+        found = ((own[place], structure) for structure, own in self._standings.items() if own.deviance < math.inf)
+        return [fit for _, structure in heapq.nsmallest(count, found) if (fit := self.known(structure))]
 
     def fit(
         self,
         activity: str,
         structures: Sequence[Structure],
         starts: int,
-        hints: Callable[[Structure], Sequence[Values]],
+        warm_starts: Callable[[Structure], Sequence[Values]],
         screening: bool = False,
     ) -> list[Fit]:
-        """One stage: fit each structure from so many fresh starts and from its hints, and return what is news.
+        """One stage: fit each structure from so many fresh starts and from its warm ones, and give the improved fits.
 
         When `screening`, fits that are far behind the leader are not polished.
         """
-        news: list[Fit] = []
+        done, improved = list[Fit](), list[Fit]()
         todo, seed = [], self.settings.seed * 1_000_003 + self.stage
         for structure in structures:
-            if saved := self.store.attempt(self.stage, structure.id):
-                self._take(saved, news)
+            if self.stage < self._saved_stages and (saved := self.store.attempt(self.stage, structure.id)):
+                self._take(saved, done, improved)
             else:
                 todo.append(structure)
-        starts, hopeless = math.ceil(starts * self.settings.effort), self._hopeless() if screening else math.inf
-        tasks = (Task(s, seed, starts, tuple(hints(s)), self.known(s), hopeless) for s in todo)
+        starts, cutoff = math.ceil(starts * self.settings.effort), self._polish_cutoff() if screening else math.inf
+        tasks = (Task(s, seed, starts, tuple(warm_starts(s)), self.known(s), cutoff) for s in todo)
         self._report(activity)
         with closing(self.workers.run(tasks, len(todo))) as batches:
             for fits in batches:
-                taken = []
-                try:
-                    for fit in fits:
-                        taken.append((fit, self.score(fit)))
-                        self._take(fit, news)
-                finally:
-                    self.store.save(self.stage, taken)
+                for fit in fits:
+                    self._unsaved.append((self.stage, fit))
+                    self._take(fit, done, improved)
+                if time.monotonic() > self._saved_at + _SAVING_SECONDS:
+                    self.save()
                 self._report(activity)
                 if self.tried and time.monotonic() > self.deadline:
                     raise Ended("time-limit")
+        self._learn(done)
         self.stage += 1
-        return news
+        return improved
 
-    def _hopeless(self) -> float:
-        """An error at which a structure would trail the leader by some tens in BIC, and so have no weight."""
-        margin = max(1.05, math.exp(min(30 / self.bench.observations, 5)))
-        return min((fit.error * margin for fit in self.best(1)), default=math.inf)
+    def save(self) -> None:
+        if self._unsaved:
+            self.store.save(self._unsaved)
+        self._unsaved, self._saved_at = [], time.monotonic()
 
-    def _take(self, fit: Fit, news: list[Fit]) -> None:
-        before = self.error(fit.structure)
+    def _learn(self, fits: Iterable[Fit]) -> None:
+        for fit in fits:
+            self._standings[fit.structure], self._fits[fit.structure] = _Standing(self.score(fit), fit.deviance), fit
+        if len(self._fits) > 2 * _KEPT_FITS:
+            self._fits = {
+                s: self._fits[s] for s in heapq.nsmallest(_KEPT_FITS, self._fits, key=self._standings.__getitem__)
+            }
+
+    def _polish_cutoff(self) -> float:
+        margin = max(_NO_WEIGHT, _SCREENING_ERROR * self.prepared.observations)
+        return min((fit.deviance + margin for fit in self.best(1)), default=math.inf)
+
+    def _take(self, fit: Fit, done: list[Fit], improved: list[Fit]) -> None:
+        before = self.deviance(fit.structure)
+        done.append(fit)
         self.tried, self.refits = self.tried + (before is None), self.refits + (before is not None)
         if fit.values and (self.leader is None or self.score(fit) < self.score(self.leader)):
             self.leader = fit
-        if fit.values and (before is None or fit.error < before * (1 - IMPROVEMENT)):
-            news.append(fit)
+        if fit.values and (before is None or fit.deviance < before - IMPROVEMENT * self.prepared.observations):
+            improved.append(fit)
             if self.on_fit and self.on_fit(fit) is False:
                 raise Ended("stopped")
 

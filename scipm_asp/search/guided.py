@@ -28,7 +28,7 @@ class _Climb:
         campaign, allowed = self._campaign, []
         room = campaign.planned - campaign.tried
         for structure in dict.fromkeys(structures):
-            new = campaign.error(structure) is None
+            new = campaign.deviance(structure) is None
             if room >= new:
                 room -= new
                 allowed.append(structure)
@@ -48,13 +48,13 @@ class _Climb:
         campaign, parents, todo = self._campaign, list[Fit](), dict[Structure, None]()
         for structure in self._leaders():
             parent = campaign.known(structure)
-            if parent is None or parent.error > 0.9 * self._expanded.get(structure, math.inf):
+            if parent is None or parent.deviance > self._expanded.get(structure, math.inf) + campaign.margin(0.9):
                 continue
-            self._expanded[structure] = parent.error
+            self._expanded[structure] = parent.deviance
             parents.append(parent)
             for neighbour in self._space.neighbours(structure, limit=_NEIGHBOURS, seed=campaign.settings.seed):
                 # The leader's neighbours get another try even if a poorer parent has proposed them before.
-                if campaign.error(neighbour) is None or campaign.score(parent) <= self.best:
+                if campaign.deviance(neighbour) is None or campaign.score(parent) <= self.best:
                     todo[neighbour] = None
             if len(todo) >= _ROUND:
                 break

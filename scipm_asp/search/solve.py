@@ -1,30 +1,28 @@
 """From a library and data to a run folder full of fits."""
 
-import hashlib
-import json
 import logging
 import math
-import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
 from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.fitting.bench import Bench
+from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.fitting.types import Fit
-from scipm_asp.results.inputs import Settings, write_inputs
+from scipm_asp.results.inputs import Notes, Settings, origins
 from scipm_asp.results.ranking import check_rank
+from scipm_asp.scoring import size_penalties
 from scipm_asp.search.campaign import Campaign, Ended, Ending, Progress
+from scipm_asp.search.folders import open_store
 from scipm_asp.search.guided import guided
 from scipm_asp.search.sweep import sweep
 from scipm_asp.search.workers import Workers
 from scipm_asp.space import Space
-from scipm_asp.store import Store
 from scipm_asp.structure import Structure
 
 MAX_FITS = 2000
-RUNS = Path("scipm-runs")
+_LARGEST = 1000  # instances in a structure, past which `ebic` adds no more where it cannot count
 
 # A strategy fits up to `campaign.planned` structures of the space through the campaign.
 STRATEGIES: dict[str, Callable[[Campaign, Space], Ending]] = {
@@ -40,7 +38,7 @@ class Search:
 
     def __init__(
         self,
-        bench: Bench,
+        prepared: PreparedData,
         *,
         search: str,
         rank: str,
@@ -51,7 +49,7 @@ class Search:
         holdout: float | None,
         out: str | Path | None,
     ) -> None:
-        problem, library = bench.problem, bench.problem.library
+        problem, library = prepared.problem, prepared.problem.library
         check_rank(rank, problem.held_out is not None)
         if search not in (choices := {"auto", *STRATEGIES} - {"only"}):
             raise unknown("search", search, choices)
@@ -59,7 +57,7 @@ class Search:
             raise InputError("effort must be above 0 and at most 1000, max-fits at least 1, and seed at least 0")
         if not any(process.equations for process in library.processes.values()):
             raise InputError("the library has no equations, so there is nothing to fit", Location(library.source))
-        self._bench, self._space = bench, Space(library)
+        self._prepared, self._space = prepared, Space(library)
         chosen = sorted({str(self._space.require(structure)) for structure in only})
         if self._space.empty:
             raise InputError(self._space.why_empty(), Location(library.source))
@@ -73,12 +71,22 @@ class Search:
         self._planned = max_fits or (size if size and search == "exhaustive" else MAX_FITS)
         self._planned = min(self._planned, size or self._planned)
         limit = None if self._planned == size else self._planned
-        self._settings = Settings(search, problem.loss, rank, seed, float(effort), limit, chosen, holdout)
-        inputs = write_inputs(problem, self._settings, self._space.encodings)
-        self.folder = Path(out) if out is not None else RUNS / _folder_name(library.source, inputs)
-        self._store = Store.create(self.folder, inputs)
-        resumed = bool(self._store.notes())
-        self._store.note(structures=size and hex(size))  # hex, because Python limits how many decimal digits it reads
+        self._settings = Settings(
+            search, problem.loss, rank, seed, float(effort), limit, chosen, holdout, problem.guesses_only
+        )
+        self._store = open_store(prepared, self._settings, self._space.encodings, out)
+        self.folder, resumed = self._store.folder, self._store.stages() > 0
+        counts = self._space.counts_by_size()
+        instances = len(self._space.instances)
+        self._store.note(
+            structures=size and hex(size),
+            size_penalties=size_penalties(
+                counts or [math.comb(instances, k) for k in range(min(instances, _LARGEST) + 1)]
+            ),
+            counted_by_size=bool(counts),
+            origins=origins(problem.data),
+        )
+        self.notes = self._store.notes(Notes)
         logging.getLogger("scipm_asp").info("%s %s", "Resuming the run in" if resumed else "Saving to", self.folder)
 
     def run(
@@ -90,11 +98,13 @@ class Search:
         on_fit: Callable[[Fit], object] | None,
         on_progress: Callable[[Progress], object] | None,
     ) -> None:
-        began, store, notes = time.monotonic(), self._store, self._store.notes()
+        began, store, notes = time.monotonic(), self._store, self.notes
         deadline = math.inf if time_limit is None else began + time_limit
-        workers = Workers(self._bench.problem, jobs, executor)
-        campaign = Campaign(self._bench, self._settings, store, workers, self._planned, deadline, on_fit, on_progress)
-        if notes.get("ending") in ("time-limit", "stopped"):
+        workers = Workers(self._prepared.problem, jobs, executor)
+        campaign = Campaign(
+            self._prepared, self._settings, notes, store, workers, self._planned, deadline, on_fit, on_progress
+        )
+        if notes.ending in ("time-limit", "stopped"):
             store.note(ending="unfinished")  # which stands if this sitting is killed
         try:
             ending: str = STRATEGIES[self._settings.search](campaign, self._space)
@@ -104,10 +114,5 @@ class Search:
             ending = str(early)
         finally:
             workers.close()
-        store.note(ending=ending, seconds=notes.get("seconds", 0.0) + time.monotonic() - began)
-
-
-def _folder_name(source: str, inputs: dict[str, str]) -> str:
-    """The same inputs give the same name, so that the same command resumes."""
-    digest = hashlib.blake2b(json.dumps(inputs, sort_keys=True).encode(), digest_size=5).hexdigest()
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '', Path(source).stem)[:40] or 'run'}-{digest}"
+            campaign.save()
+        store.note(ending=ending, seconds=notes.seconds + time.monotonic() - began)

@@ -16,8 +16,9 @@ def sweep(campaign: Campaign, structures: Iterable[Structure]) -> Ending:
     stream = (structure for _, structure in zip(range(campaign.planned), structures, strict=False))
     screened, size = campaign.planned > _FEW, _FEW
     while stage := list(islice(stream, size)):
-        hints = partial(Relatives(leaders(campaign, 50)).nearest, 2)
-        campaign.fit("Fitting", stage, 8 if screened else 16, hints, screening=screened)
+        warm_starts = partial(Relatives(leaders(campaign, 50)).nearest, 2)
+        campaign.fit("Fitting", stage, 8 if screened else 16, warm_starts, screening=screened)
         size = min(2 * size, PAGE)
-    refine(campaign, screened)
+    if not campaign.settings.guesses_only:
+        refine(campaign, screened)
     return "finished"

@@ -17,9 +17,10 @@ from threading import Thread
 
 from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.errors import InputError
-from scipm_asp.fitting.bench import Bench
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.types import Problem
 from scipm_asp.fitting.fit import fit
-from scipm_asp.fitting.types import Fit, Problem, Task
+from scipm_asp.fitting.types import Fit, Task
 from scipm_asp.search import remote
 
 _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, short enough to lose nothing
@@ -31,15 +32,15 @@ _log = logging.getLogger("scipm_asp")
 
 
 @lru_cache(maxsize=2)
-def _bench(problem: bytes) -> Bench:
-    return Bench(pickle.loads(problem))
+def _prepared(problem: bytes) -> PreparedData:
+    return PreparedData(pickle.loads(problem))
 
 
 def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Fit], float]:
     """The fits, and the seconds that they took. The problem travels along, so workers need no shared disk."""
     load_kernel()
-    bench, began = _bench(problem), time.perf_counter()
-    return [fit(bench, task) for task in tasks], time.perf_counter() - began
+    prepared, began = _prepared(problem), time.perf_counter()
+    return [fit(prepared, task) for task in tasks], time.perf_counter() - began
 
 
 def _serve(parent: int) -> None:

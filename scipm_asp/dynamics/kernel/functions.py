@@ -79,4 +79,4 @@ def sinh(x: Lanes) -> Lanes:
 @inlined
 def asinh(x: Lanes) -> Lanes:
     size = log(abs(x) + sqrt(x * x + 1.0))
-    return where(x < 0.0, -size, size)
+    return where(abs(x) < 1e-4, x - x * x * x * (1 / 6), where(x < 0.0, -size, size))

@@ -1,19 +1,19 @@
 """One stage of a diagonally implicit Runge-Kutta method, for stiff systems."""
 
 from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread
-from scipm_asp.dynamics.kernel.layout import BLOCK, Job, Lanes, Mask, Vectors
+from scipm_asp.dynamics.kernel.layout import BLOCK, Integrator, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.tape import chain, run, value
 
 _NEWTON_ITERATIONS = 8
 
 
 @inlined
-def allowed_error(job: Job, state: int, magnitude: Lanes) -> Lanes:
+def allowed_error(job: Integrator, state: int, magnitude: Lanes) -> Lanes:
     return job.tolerance * (magnitude + job.floor * job.size[state])
 
 
 @inlined
-def _factorise(job: Job, stride: Lanes) -> None:
+def _factorise(job: Integrator, stride: Lanes) -> None:
     """LU factors of I - stride * J, with the pivots inverted.
 
     Lanes cannot swap rows apart, so there is no pivoting. A poor pivot fails the step, and a shorter one mends it.
@@ -33,7 +33,7 @@ def _factorise(job: Job, stride: Lanes) -> None:
 
 
 @compiled
-def solve(job: Job, x: Vectors, width: int) -> None:
+def solve(job: Integrator, x: Vectors, width: int) -> None:
     """Replace each column of x by its solution under the last factors."""
     n, factors = job.states, job.factors
     for i in range(n):
@@ -52,7 +52,7 @@ def solve(job: Job, x: Vectors, width: int) -> None:
 
 
 @compiled
-def implicit_stage(job: Job, stride: Lanes, slope: Vectors, active: Mask) -> Mask:
+def implicit_stage(job: Integrator, stride: Lanes, slope: Vectors, active: Mask) -> Mask:
     """Solve y = trial + stride * f(y) by Newton's method from `guess`, and say where that converged.
 
     The sensitivities are the exact derivatives of this equation, so they need one linear solve each.

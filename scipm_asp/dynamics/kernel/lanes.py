@@ -179,6 +179,8 @@ block = _native("block", (_Pointer, types.Integer), _WIDE, _loader(_WIDE))
 vector_at = _native(
     "vector_at", (types.CPointer, types.Integer), POINTER, lambda b, p, k: _address(b, p, k, VECTOR.native)
 )
+_INTS = types.CPointer(types.int32)
+ints_at = _native("ints_at", (types.CPointer, types.Integer), _INTS, lambda b, p, k: b.gep(p, [k], inbounds=True))
 doubles = _native(
     "doubles", (_Pointer,), types.CPointer(types.float64), lambda b, p: b.bitcast(p, _DOUBLE.as_pointer())
 )

@@ -1,7 +1,10 @@
-"""The one record that Python fills and every kernel function reads.
+"""The two records that Python fills and the kernel reads: the integrator's and the optimiser's.
+
+A pointer's value here is the shape of its array, in terms of the record's sizes. Python allocates the `Vectors`, and
+checks every other array against its shape.
 
 Each state is a row of `width` vectors: its derivatives by the first `tracked` columns, then its value. A start has
-`unknowns` values: `local` for each experiment in turn, then those that all experiments share.
+`unknowns` values: `local` for each experiment in turn, then those that experiments share.
 """
 
 from __future__ import annotations
@@ -14,6 +17,14 @@ LANES = 8
 BLOCK = 2  # vectors that inner loops take at once, to share the cost of looping
 PENDING_ROWS = 12
 
+# The first forcings: the time of the stop, how fast time runs after it (0 before the start), and the time to the next.
+ORIGIN, PACE, INTERVAL = range(3)
+# The columns of `Integrator.actions`. An action's rows are its assignments, its residuals, and its records, whose
+# instructions come after all others.
+TAPE_START, TAPE_END, RECORDS_END, FIELDS, ASSIGNMENTS, RESIDUALS, RECORDS, ROWS_END, POOL, DEVIANCE, REST = range(11)
+ACTION_SIZE = 11
+NUDGE = -1  # in an agenda, the place at which the search may nudge the states toward the data
+
 Lanes: TypeAlias = Any  # a double for each lane, or a block of such vectors
 Mask: TypeAlias = Any  # a truth value for each lane
 Vectors: TypeAlias = Any  # a pointer to Lanes
@@ -21,61 +32,103 @@ Doubles: TypeAlias = Any  # a pointer to doubles
 Ints: TypeAlias = Any  # a pointer to 32-bit integers
 
 
-class Job:
+class Integrator:
     # The program.
-    tape: Ints
-    rows: Ints
-    entries: Ints
-    diagonal: Ints  # the registers of the Jacobian's diagonal
+    tape: Ints = "instructions, 5"
+    rows: Ints = "row_count, 4"
+    entries: Ints = "entry_count, 2"
+    operands: Ints = "row_count, 2"  # an assignment's state; or the registers of a residual's weight and value
+    actions: Ints = "action_count, ACTION_SIZE"  # each event's comes first
+    diagonal: Ints = "states"  # the registers of the Jacobian's diagonal
     setup_end: int
     rates_end: int  # before the derivatives by the columns, if none are tracked
-    outputs_start: int
-    outputs_end: int
     states: int
     switches: int
-    outputs: int
-    columns: int
-    local: int
-    unknowns: int
+    events: int
     tracked: int
     width: int
 
-    # The experiments, as stops at which something is measured or an input has a knot.
-    experiments: int
-    forcings: int
-    jumps: int  # whether rates may jump at a stop
-    first_stop: Ints
-    forcing: Doubles  # [stop, forcing]
-    replicates: Doubles  # [stop, output]
-    target: Doubles  # [stop, output]: the mean of the replicates
-    anchor: Doubles  # [stop, state]: what the state is pulled to, or NaN
-    initial: Doubles  # [experiment, state]
-    initial_column: Ints  # [state]: the column that holds the initial value, or -1
-    size: Doubles  # [state]: a typical magnitude
-
-    # The loss and the search space.
-    scatter: Doubles  # [output]: the squares of replicates about their means
-    base_weight: Doubles
-    least_squares: Doubles  # [output]: the sum of squares under which a weight grows no further
-    counts: Doubles
-    low: Doubles
-    high: Doubles
-    knee: Doubles  # [unknown]: steps are taken in asinh(value / knee)
-    origin: Doubles  # [unknown]: the low end on that scale
-    span: Doubles  # [unknown]: the range on that scale
-
     # Settings.
-    light: Doubles
-    explicit: Doubles
-    implicit: Doubles
+    size: Doubles = "states"  # a typical magnitude
+    light: Doubles = "tableau"
+    explicit: Doubles = "tableau"
+    implicit: Doubles = "tableau"
     tolerance: float
     floor: float  # the share of a state's size under which error is absolute
     ceiling: float
+    duration: float
     longest_step: float
     sliding_step: float
+
+    # The state of an integration.
+    registers: Vectors = "register_count"
+    current: Vectors = "states, width"
+    trial: Vectors = "states, width"
+    slopes: Vectors = "stages, states, width"
+    factors: Vectors = "states, states"  # the LU factors of an implicit stage
+    guess: Vectors = "states"
+    change: Vectors = "states, BLOCK"  # of which the first column counts
+    earlier: Vectors = "states"  # the values at the last look, on the way to rest
+    sides: Vectors = "2, switches"  # each switch's value, then each one's speed, at the last accepted point
+    triggers: Vectors = "events"  # whether each event's condition held at the last look
+    delay: Vectors = "width"  # the derivatives of the moment of the last switch
+    scratch: Vectors = "width"
+    status: Lanes
+    step: Lanes
+    steps_left: Lanes
+    decay: Lanes  # the fastest rate at which a state falls back by itself
+    instant: Lanes  # the share of an interval within which a switch is located
+    strayed: Lanes  # 1 if a stage of the last step lay across a switch
+    time_since_switch: Lanes
+    easy_intervals: int  # rises while whole intervals are crossed with error to spare
+    slid: int  # whether a state has slid along a threshold
+    work: int  # steps so far
+
+
+class Optimiser:
+    integrator: int  # the address of its record
+
+    # The experiments, as stops. The agenda lists the actions at each stop, and `fields` has each entry's data.
+    experiments: int
+    forcings: int
+    constant_count: int
+    field_count: int
+    jumps: int  # whether rates may jump at a stop
+    first_stop: Ints = "experiment_marks"
+    forcing: Doubles = "stops, forcings"
+    constants: Doubles = "experiments, constant_count"
+    first_entry: Ints = "stop_marks"
+    agenda: Ints = "agenda_length"
+    fields: Doubles = "agenda_length, field_count"
+    anchor: Doubles = "stops, states"  # what the search nudges the state to, or NaN
+
+    # The unknowns. An experiment sees `breadth` of them: its local ones, then the shared ones.
+    columns: int
+    local: int
+    unknowns: int
+    breadth: int
+    width: int
+    sparse: int  # whether a residual depends on few of the unknowns that its experiment sees
+    place: Ints = "experiments, columns"  # which of those each column stands for
+    low: Doubles = "unknowns"
+    high: Doubles = "unknowns"
+    knee: Doubles = "unknowns"  # steps are taken in asinh(value / knee)
+    origin: Doubles = "unknowns"  # the low end on that scale
+    span: Doubles = "unknowns"  # the range on that scale
+
+    # The cost: each pool's deviance times its weight, and the rest of the negative log-likelihood, doubled.
+    pools: int
+    base_weight: Doubles = "pools"
+    counts: Doubles = "pools"  # the measurements behind a pool's noise level, or 0 if its weight is fixed
+    least_sum: Doubles = "pools"  # the deviances between which a weight follows the deviance
+    most_sum: Doubles = "pools"
+    slack: float  # how far the rest may fall in one step; 0 if the cost has no such part
+
+    # Settings.
+    differentiate: int
     budget: float  # steps
-    income: float  # further steps for each stop that is reached
-    pull: float
+    steps_per_stop: float  # further steps for each stop that is reached
+    nudging: float
     reweight: int
     iterations: float
     settled: float  # the relative gain under which a fit has converged
@@ -84,61 +137,49 @@ class Job:
     # The queue of starts. Results replace them.
     starts: int
     next_start: int
-    values: Doubles  # [start, unknown]
-    squares: Doubles  # [start, output]
-    outcome: Doubles  # [start]
+    values: Doubles = "starts, unknowns"
+    holds: Doubles = "starts, unknowns"  # 1 where an unknown keeps its value
+    totals: Doubles = "starts, total_count"  # each pool's deviance, then the rest
+    outcome: Doubles = "starts"
     recording: int
-    trace: Doubles  # [stop, output], from the first lane
-    slid: int  # whether a state has slid along a threshold
+    records: int
+    recorded: int
+    trace: Doubles = "traced, records"
+    listing: int
+    listed: int
+    residuals: Doubles = "residual_count, residual_size"  # the first lane's weighted rows
     busy: int
-    work: int  # steps so far
 
-    # Integration.
-    registers: Vectors
-    current: Vectors
-    trial: Vectors
-    slopes: Vectors  # [stage, state, width]
-    factors: Vectors  # [state, state]: the LU factors of an implicit stage
-    guess: Vectors
-    change: Vectors  # [state, BLOCK], of which the first column counts
-    sides: Vectors  # each switch's value, then each one's speed, at the last accepted point
-    pending: Vectors  # weighted residual rows that wait to join the normal equations
+    # Levenberg-Marquardt. A normal matrix has a row for each unknown; the column after the last is the gradient.
+    point: Vectors = "unknowns"
+    trial_point: Vectors = "unknowns"
+    normal: Vectors = "unknowns, width"
+    trial_normal: Vectors = "unknowns, width"
+    reduced: Vectors = "unknowns, width"
+    pending: Vectors = "PENDING_ROWS, width"  # weighted residual rows that wait to join the normal equations
     waiting: int
-    status: Lanes
-    step: Lanes
-    steps_left: Lanes
-    decay: Lanes  # the fastest rate at which a state falls back by itself
-    instant: Lanes  # the share of an interval within which a switch is located
-    strayed: Lanes  # 1 if a stage of the last step lay across a switch
-    calm: Lanes  # the time since the last switch
-    ease: int  # rises while whole intervals are crossed with error to spare
-    running_cost: Lanes
-
-    # Least squares. A normal matrix has a row for each unknown; the column after the last is the gradient.
-    point: Vectors
-    trial_point: Vectors
-    normal: Vectors
-    trial_normal: Vectors
-    reduced: Vectors
-    sums: Vectors
-    trial_sums: Vectors
-    weight: Vectors  # the weights behind `normal`
-    trial_weight: Vectors
-    move: Vectors
-    stretch: Vectors
-    position: Vectors
-    pinned: Vectors
-    start: Vectors  # one vector: the start in each lane, or -1
+    sums: Vectors = "total_count"
+    trial_sums: Vectors = "total_count"
+    weight: Vectors = "pools"  # the weights behind `normal`
+    trial_weight: Vectors = "pools"
+    root_weight: Vectors = "pools"
+    move: Vectors = "unknowns"
+    stretch: Vectors = "unknowns"
+    position: Vectors = "unknowns"
+    pinned: Vectors = "unknowns"
+    held: Vectors = "unknowns"
+    start: Vectors = "1"  # the start in each lane, or -1
     iteration: Lanes
     cost: Lanes  # infinite where the next trial is to be accepted whatever it costs
+    deviance: Lanes  # the pools' part of the cost, which sets the scale of damping and convergence
+    running_deviance: Lanes
     promised: Lanes
     damping: Lanes
     steps_used: Lanes
 
 
-_STORAGE: dict[str, Any] = {
-    "int": np.int64,
-    "float": np.float64,
-    "Lanes": (np.float64, LANES),
-}  # the rest are addresses
-DTYPE = np.dtype([(name, _STORAGE.get(kind, np.uintp)) for name, kind in Job.__annotations__.items()])
+_STORAGE: dict[str, Any] = {"int": np.int64, "float": np.float64, "Lanes": (np.float64, LANES)}  # else an address
+
+
+def storage(layout: type) -> np.dtype[Any]:
+    return np.dtype([(name, _STORAGE.get(kind, np.uintp)) for name, kind in layout.__annotations__.items()])

@@ -20,16 +20,18 @@ class Op(IntEnum):
     SIN = auto()
     COS = auto()
     TANH = auto()
+    ASINH = auto()
     MIN = auto()
     MAX = auto()
     IF = auto()
 
 
 # How a simulation ended. These are floats because each lane has its own.
-FINE, BLEW_UP, UNDEFINED, TOO_MANY_STEPS, ABANDONED = 0.0, 1.0, 2.0, 3.0, 4.0
+FINE, BLEW_UP, UNDEFINED, TOO_MANY_STEPS, ABANDONED, RESTLESS = 0.0, 1.0, 2.0, 3.0, 4.0, 5.0
 
 REASONS = {
     BLEW_UP: "blew up: a state grew without bound",
     UNDEFINED: "undefined: an equation divided by zero or left its domain",
     TOO_MANY_STEPS: "too many steps: the solution oscillates or switches far faster than the data",
+    RESTLESS: "no steady state: the system does not come to rest",
 }

@@ -2,108 +2,195 @@
 
 import math
 
-from scipm_asp.dynamics.kernel.job import slot
-from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread, sqrt
-from scipm_asp.dynamics.kernel.layout import BLOCK, PENDING_ROWS, Job
+from scipm_asp.dynamics.kernel.lanes import block, compiled, doubles, inlined, ints_at, some, spread, sqrt
+from scipm_asp.dynamics.kernel.layout import (
+    ACTION_SIZE,
+    ASSIGNMENTS,
+    BLOCK,
+    DEVIANCE,
+    FIELDS,
+    INTERVAL,
+    LANES,
+    NUDGE,
+    PACE,
+    PENDING_ROWS,
+    POOL,
+    RECORDS,
+    RECORDS_END,
+    RESIDUALS,
+    REST,
+    ROWS_END,
+    TAPE_END,
+    TAPE_START,
+    Integrator,
+    Ints,
+    Optimiser,
+)
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE, UNDEFINED
-from scipm_asp.dynamics.kernel.stepping import advance, restart, stop_lanes
+from scipm_asp.dynamics.kernel.records import slot
+from scipm_asp.dynamics.kernel.rest import come_to_rest
+from scipm_asp.dynamics.kernel.stepping import advance, fire_events, restart, stop_lanes
 from scipm_asp.dynamics.kernel.switches import INSTANT
-from scipm_asp.dynamics.kernel.tape import chain, load, run, value
+from scipm_asp.dynamics.kernel.tape import assign, load, run, value
 
 
 @inlined
-def _begin(job: Job, experiment: int) -> None:
-    for column in range(job.columns):
-        job.registers[job.states + 1 + job.forcings + column] = job.trial_point[slot(job, experiment, column)]
+def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
+    """Load what is constant in the experiment. Its first action sets the states."""
+    given = job.registers + (job.states + 1 + fit.forcings + fit.field_count)
+    for k in range(fit.constant_count):
+        given[k] = fit.constants[experiment * fit.constant_count + k]
+    for k in range(fit.columns):
+        given[fit.constant_count + k] = fit.trial_point[slot(fit, experiment, fit.place[experiment * fit.columns + k])]
     run(job, 0, job.setup_end)
-    for i in range(job.states):
-        row, column = job.current + i * job.width, job.initial_column[i]
-        for k in range(job.width):
-            row[k] = 1.0 if k == column else 0.0
-        if column < 0:
-            row[job.tracked] = job.initial[experiment * job.states + i]
-        else:
-            row[job.tracked] = job.trial_point[slot(job, experiment, column)]
-    job.step, job.ease = spread(math.inf), 0
-    job.instant, job.calm = spread(INSTANT * job.tolerance), spread(math.inf)
+    job.step, job.easy_intervals = spread(math.inf), 0
+    job.instant, job.time_since_switch = spread(INSTANT * job.tolerance), spread(math.inf)
 
 
 @compiled
-def _flush(job: Job, experiment: int) -> None:
+def _flush(fit: Optimiser, experiment: int) -> None:
     """Add the pending rows' products to the upper triangle of the normal matrix."""
-    width, pending, waiting = job.width, job.pending, job.waiting
-    for i in range(job.tracked):
-        out = job.trial_normal + slot(job, experiment, i) * width
+    width, pending, waiting = fit.width, fit.pending, fit.waiting
+    for i in range(fit.breadth if waiting else 0):
+        if fit.sparse:
+            size = spread(0.0)
+            for row in range(waiting):
+                size += abs(pending[row * width + i])
+            if not some(size > 0.0):
+                continue
+        out = fit.trial_normal + slot(fit, experiment, i) * width
         for b in range(i // BLOCK, width // BLOCK):
             total = block(out, b * BLOCK)
             for row in range(waiting):
                 total += pending[row * width + i] * block(pending, row * width + b * BLOCK)
             out[b * BLOCK] = total
-    job.waiting = 0
+    fit.waiting = 0
 
 
 @inlined
-def _observe(job: Job, experiment: int, stop: int) -> None:
-    load(job, job.current, spread(0.0))
-    run(job, job.outputs_start, job.outputs_end)
-    for output in range(job.outputs):
-        at, row = stop * job.outputs + output, job.states + 2 * job.switches + output
-        if job.recording:
-            job.trace[at] = value(job, row)[0]
-        if job.replicates[at] == 0:
-            continue
-        residual = value(job, row) - job.target[at]
-        square = job.replicates[at] * residual * residual
-        job.trial_sums[output] += square
-        job.running_cost += job.weight[output] * square
-        if job.tracked:
-            out, scale = job.pending + job.waiting * job.width, sqrt(job.replicates[at] * job.trial_weight[output])
-            chain(job, row, 1, job.current, out)
-            out[job.tracked] = residual
-            for k in range(job.width):
-                out[k] *= scale
-            job.waiting += 1
-            if job.waiting == PENDING_ROWS:
-                _flush(job, experiment)
-    stop_lanes(job, ~(job.running_cost < math.inf), spread(UNDEFINED))
-    stop_lanes(job, job.running_cost > job.cost, spread(ABANDONED))
+def _add_residual(fit: Optimiser, job: Integrator, experiment: int, row: int, pool: int) -> None:
+    registers, entries, current, width = job.registers, job.entries, job.current, job.width
+    out, place = fit.pending + fit.waiting * fit.width, ints_at(fit.place, experiment * fit.columns)
+    scale = fit.root_weight[pool] * registers[job.operands[2 * row]]
+    for k in range(fit.breadth):
+        out[k] = 0.0
+    for e in range(job.rows[4 * row + 1], job.rows[4 * row + 2]):
+        slope, state = scale * registers[entries[2 * e + 1]], current + entries[2 * e] * width
+        for k in range(job.tracked):
+            out[place[k]] += slope * state[k]
+    for e in range(job.rows[4 * row + 2], job.rows[4 * row + 3]):
+        out[place[entries[2 * e]]] += scale * registers[entries[2 * e + 1]]
+    out[fit.breadth] = fit.root_weight[pool] * registers[job.operands[2 * row + 1]]
+    if fit.listing:
+        for k in range(fit.breadth + 1):
+            fit.residuals[fit.listed * (fit.breadth + 1) + k] = out[k][0]
+        fit.listed += 1
+        return
+    fit.waiting += 1
+    if fit.waiting == PENDING_ROWS:
+        _flush(fit, experiment)
 
 
 @inlined
-def _pull(job: Job, stop: int) -> None:
-    """Move the measured states a share of the way to the data, which smooths the error surface."""
-    for i in range(job.states):
-        anchor, row = job.anchor[stop * job.states + i], job.current + i * job.width
-        if anchor == anchor:
-            for k in range(job.width):
-                row[k] *= 1.0 - job.pull
-            row[job.tracked] += job.pull * anchor
+def _score(fit: Optimiser, job: Integrator, experiment: int, action: Ints) -> None:
+    pool, deviance = action[POOL], job.registers[action[DEVIANCE]]
+    fit.trial_sums[pool] += deviance
+    fit.trial_sums[fit.pools] += job.registers[action[REST]]
+    fit.running_deviance += fit.weight[pool] * deviance
+    for row in range(action[RESIDUALS], action[RECORDS] if fit.differentiate else 0):
+        _add_residual(fit, job, experiment, row, pool)
 
 
 @compiled
-def simulate(job: Job) -> None:
+def _record(fit: Optimiser, job: Integrator, action: Ints) -> None:
+    run(job, action[TAPE_END], action[RECORDS_END])
+    for row in range(action[RECORDS], action[ROWS_END]):
+        for lane in range(LANES):
+            start = int(doubles(fit.start)[lane])
+            if start >= 0 and job.status[lane] == FINE:
+                fit.trace[start * fit.records + fit.recorded] = value(job, row)[lane]
+        fit.recorded += 1
+
+
+@inlined
+def _nudge(fit: Optimiser, job: Integrator, stop: int) -> None:
+    """Move the measured states a share of the way to the data, which smooths the error surface for the search."""
+    for i in range(job.states):
+        anchor, row = fit.anchor[stop * job.states + i], job.current + i * job.width
+        if anchor == anchor:
+            for k in range(job.width):
+                row[k] *= 1.0 - fit.nudging
+            row[job.tracked] += fit.nudging * anchor
+
+
+@compiled
+def _look_for_events(job: Integrator, begun: bool) -> None:
+    """Before the start, conditions are only noted."""
+    restart(job, spread(0.0))
+    for event in range(0 if begun else job.events):
+        job.triggers[event] = 1.0
+    fire_events(job, spread(0.0), False)
+
+
+@inlined
+def _act(fit: Optimiser, job: Integrator, experiment: int, stop: int) -> bool:
+    """Go through a stop's agenda, and say whether it changed a state."""
+    fields, changed, loaded = job.registers + (job.states + 1 + fit.forcings), False, False
+    for entry in range(fit.first_entry[stop], fit.first_entry[stop + 1]):
+        if fit.agenda[entry] == NUDGE:
+            if fit.nudging:
+                _nudge(fit, job, stop)
+                changed, loaded = True, False
+            continue
+        action = ints_at(job.actions, (job.events + fit.agenda[entry]) * ACTION_SIZE)
+        if not loaded:
+            load(job, job.current, spread(0.0))
+            loaded = True
+        for k in range(action[FIELDS]):
+            fields[k] = fit.fields[entry * fit.field_count + k]
+        run(job, action[TAPE_START], action[TAPE_END])
+        if fit.recording:
+            _record(fit, job, action)
+        if action[POOL] >= 0:
+            _score(fit, job, experiment, action)
+        if action[RESIDUALS] > action[ASSIGNMENTS]:
+            assign(job, action, job.status == FINE, False)
+            changed, loaded = True, False
+    return changed
+
+
+@compiled
+def simulate(fit: Optimiser, job: Integrator) -> None:
     """Fill `trial_sums`, `trial_normal` and `status`. A lane gives up once it costs more than its best point."""
-    job.running_cost = spread(0.0)
-    for output in range(job.outputs):
-        job.trial_sums[output] = job.scatter[output]
-        job.running_cost += job.weight[output] * job.scatter[output]
-    for k in range(job.unknowns * job.width if job.tracked else 0):
-        job.trial_normal[k] = 0.0
-    for experiment in range(job.experiments):
-        _begin(job, experiment)
-        first, last = job.first_stop[experiment], job.first_stop[experiment + 1] - 1
-        for stop in range(first, last + 1):
+    fit.running_deviance, fit.recorded, fit.listed = spread(0.0), 0, 0
+    limit = fit.cost - fit.sums[fit.pools] + fit.slack
+    for pool in range(fit.pools):
+        fit.trial_sums[pool], fit.root_weight[pool] = 0.0, sqrt(fit.trial_weight[pool])
+    fit.trial_sums[fit.pools] = 0.0
+    for k in range(fit.unknowns * fit.width if fit.differentiate else 0):
+        fit.trial_normal[k] = 0.0
+    for experiment in range(fit.experiments):
+        _begin(fit, job, experiment)
+        for stop in range(fit.first_stop[experiment], fit.first_stop[experiment + 1]):
             if not some(job.status == FINE):
                 break
-            for k in range(job.forcings):
-                job.registers[job.states + 1 + k] = job.forcing[stop * job.forcings + k]
-            _observe(job, experiment, stop)
-            if stop == last:
-                break
-            if job.pull and stop > first:
-                _pull(job, stop)
-            if job.pull or job.jumps or stop == first:
-                restart(job, spread(0.0))
-            job.steps_left += job.income
-            advance(job, job.forcing[(stop + 1) * job.forcings] - job.forcing[stop * job.forcings])
-        _flush(job, experiment)
+            for k in range(fit.forcings):
+                job.registers[job.states + 1 + k] = fit.forcing[stop * fit.forcings + k]
+            begun, interval = fit.forcing[stop * fit.forcings + PACE] > 0, fit.forcing[stop * fit.forcings + INTERVAL]
+            if job.events and begun:
+                _look_for_events(job, True)
+            changed = _act(fit, job, experiment, stop)
+            stop_lanes(job, ~(abs(fit.running_deviance + fit.trial_sums[fit.pools]) < math.inf), spread(UNDEFINED))
+            stop_lanes(job, fit.running_deviance > limit, spread(ABANDONED))
+            if job.events:
+                _look_for_events(job, begun)
+            if interval > 0:
+                if changed or fit.jumps:
+                    restart(job, spread(0.0))
+                job.steps_left += fit.steps_per_stop
+                if interval < math.inf:
+                    advance(job, interval)
+                else:
+                    come_to_rest(job)
+        _flush(fit, experiment)
+    stop_lanes(job, fit.running_deviance + fit.trial_sums[fit.pools] > fit.cost, spread(ABANDONED))

@@ -3,27 +3,29 @@
 import math
 
 from scipm_asp.dynamics.kernel.implicit import allowed_error, implicit_stage, solve
-from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread, sqrt, where, widen
-from scipm_asp.dynamics.kernel.layout import BLOCK, Doubles, Job, Lanes, Mask
+from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, ints_at, some, spread, sqrt, where, widen
+from scipm_asp.dynamics.kernel.layout import ACTION_SIZE, BLOCK, TAPE_END, TAPE_START, Doubles, Integrator, Lanes, Mask
 from scipm_asp.dynamics.kernel.opcodes import BLEW_UP, FINE, TOO_MANY_STEPS, UNDEFINED
 from scipm_asp.dynamics.kernel.switches import mind_switches, watch_switches
 from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, MOST_STAGES, NODES, STAGES
-from scipm_asp.dynamics.kernel.tape import chain, load, run, value
+from scipm_asp.dynamics.kernel.tape import assign, chain, load, run, value
 
 _STABLE = 3.0  # the explicit method is stable while step * decay is under about 3.3
 # The light method takes over after a whole interval with error to `_SPARE`, and then may use `_LIGHT_ERROR` of what is
 # allowed, since its many steps add up. After a miss it waits for `_PATIENCE` more such intervals.
 _SPARE, _LIGHT_ERROR, _PATIENCE = 1e-3, 0.2, 6
+_CASCADE = 100  # rounds of events that set each other off at one moment, past which they loop
+_DUE = 2.0  # marks a trigger that has just turned true
 _STIFF = 40.0  # decay * time left at which implicit steps, at some four times the cost, become cheaper
 
 
 @inlined
-def stop_lanes(job: Job, lanes: Mask, reason: Lanes) -> None:
+def stop_lanes(job: Integrator, lanes: Mask, reason: Lanes) -> None:
     job.status = where(lanes & (job.status == FINE), reason, job.status)
 
 
 @inlined
-def _note_point(job: Job, lanes: Mask) -> None:
+def _note_point(job: Integrator, lanes: Mask) -> None:
     """Keep what the next step needs of the point that the tape last saw."""
     decay = spread(0.0)
     for i in range(job.states):
@@ -34,7 +36,7 @@ def _note_point(job: Job, lanes: Mask) -> None:
 
 
 @compiled
-def restart(job: Job, elapsed: Lanes) -> None:
+def restart(job: Integrator, elapsed: Lanes) -> None:
     """Find the first stage's slope afresh, after the state or the rates have jumped."""
     load(job, job.current, elapsed)
     run(job, job.setup_end, job.rates_end)
@@ -45,7 +47,42 @@ def restart(job: Job, elapsed: Lanes) -> None:
 
 
 @inlined
-def _combine(job: Job, method: Doubles, stage: int, step: Lanes) -> None:
+def _shift(job: Integrator, direction: float) -> None:
+    """Turn the sensitivities at a fixed time into those at the moment of the switch, or with -1 turn them back."""
+    for i in range(job.states):
+        for column in range(job.tracked):
+            job.current[i * job.width + column] += direction * value(job, i) * job.delay[column]
+
+
+@compiled
+def fire_events(job: Integrator, elapsed: Lanes, timed: bool) -> None:
+    """Apply the events whose conditions have turned true, straight after `restart`. One may set off another.
+
+    If `timed`, a switch has set them off, at a moment that depends on the columns as `delay` says.
+    """
+    for _ in range(_CASCADE):
+        fired = False
+        for event in range(job.events):
+            holds = value(job, job.states + 2 * job.switches + event)
+            job.triggers[event] = where(holds > job.triggers[event], _DUE, holds)
+        for event in range(job.events):
+            due = (job.triggers[event] == _DUE) & (job.status == FINE)
+            job.triggers[event] = min(job.triggers[event], 1.0)
+            if some(due):
+                fired, action = True, ints_at(job.actions, event * ACTION_SIZE)
+                _shift(job, 1.0 if timed else 0.0)
+                run(job, action[TAPE_START], action[TAPE_END])
+                assign(job, action, due, timed)
+                restart(job, elapsed)
+                _shift(job, -1.0 if timed else 0.0)
+                restart(job, elapsed)
+        if not fired:
+            return
+    stop_lanes(job, job.status == FINE, spread(TOO_MANY_STEPS))
+
+
+@inlined
+def _combine(job: Integrator, method: Doubles, stage: int, step: Lanes) -> None:
     """The trial state of a stage, from the slopes before it."""
     size, slopes, current, trial = job.states * job.width, job.slopes, job.current, job.trial
     for b in range(size // BLOCK):
@@ -56,7 +93,7 @@ def _combine(job: Job, method: Doubles, stage: int, step: Lanes) -> None:
 
 
 @inlined
-def _error(job: Job, method: Doubles, step: Lanes) -> Lanes:
+def _error(job: Integrator, method: Doubles, step: Lanes) -> Lanes:
     """The step's estimated error as a share of what is allowed."""
     n, size = job.states, job.states * job.width
     for i in range(n):
@@ -75,7 +112,7 @@ def _error(job: Job, method: Doubles, step: Lanes) -> Lanes:
 
 
 @compiled
-def _attempt(job: Job, method: Doubles, elapsed: Lanes, step: Lanes, active: Mask) -> Lanes:
+def _attempt(job: Integrator, method: Doubles, elapsed: Lanes, step: Lanes, active: Mask) -> Lanes:
     """Try a step into `trial` and return its error, which is infinite where the step broke down."""
     size, sound, job.strayed = job.states * job.width, active, spread(0.0)
     for i in range(job.states):
@@ -94,7 +131,7 @@ def _attempt(job: Job, method: Doubles, elapsed: Lanes, step: Lanes, active: Mas
 
 
 @inlined
-def _accept(job: Job, lanes: Mask, last: int) -> None:
+def _accept(job: Integrator, lanes: Mask, last: int) -> None:
     current, trial, slopes = job.current, job.trial, job.slopes
     for k in range(job.states * job.width):
         current[k] = where(lanes, trial[k], current[k])
@@ -103,7 +140,7 @@ def _accept(job: Job, lanes: Mask, last: int) -> None:
 
 
 @inlined
-def _check_lanes(job: Job, active: Mask, stalled: Mask, error: Lanes) -> None:
+def _check_lanes(job: Integrator, active: Mask, stalled: Mask, error: Lanes) -> None:
     largest = spread(0.0)
     for i in range(job.states):
         largest = max(largest, abs(job.current[i * job.width + job.tracked]) / job.size[i])
@@ -115,7 +152,7 @@ def _check_lanes(job: Job, active: Mask, stalled: Mask, error: Lanes) -> None:
 
 
 @inlined
-def _plan(job: Job, left: Lanes, reach: Lanes, stiff: bool) -> Lanes:
+def _plan(job: Integrator, left: Lanes, reach: Lanes, stiff: bool) -> Lanes:
     """The next step: all that is left if it is nearly in reach, or else no more than half, so that none is a sliver."""
     wanted = min(job.step, job.longest_step)
     if not stiff:
@@ -124,22 +161,22 @@ def _plan(job: Job, left: Lanes, reach: Lanes, stiff: bool) -> Lanes:
 
 
 @compiled
-def advance(job: Job, interval: float) -> None:
+def advance(job: Integrator, interval: float) -> None:
     """Carry every live lane across an interval. Once stability holds one lane back, all go on implicitly."""
     elapsed, reach, stiff = spread(0.0), spread(math.inf), False
     active = job.status == FINE
     while some(active):
         left = interval - elapsed
         stiff = stiff or some(active & (job.decay * job.step > 0.8) & (job.decay * left > _STIFF))
-        light = job.ease > 0 and not stiff and not some(active & (job.decay * left > 1.0))
+        light = job.easy_intervals > 0 and not stiff and not some(active & (job.decay * left > 1.0))
         method = job.implicit if stiff else job.light if light else job.explicit
         step = _plan(job, left, reach, stiff)
         error, arrives = _attempt(job, method, elapsed, step, active), step >= left
         if light and some(active & (error > _LIGHT_ERROR)):
-            job.ease = -_PATIENCE
+            job.easy_intervals = -_PATIENCE
             continue
         easy = not some(active & ~(arrives & (error < (1.0 if light else _SPARE))))
-        job.ease = job.ease + 1 if easy else min(job.ease, 0)
+        job.easy_intervals = job.easy_intervals + 1 if easy else min(job.easy_intervals, 0)
         accepted, last = error <= 1.0, (int(method[STAGES]) - 1) * job.states * job.width
         proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), 5.0)
         proposed = where(accepted & (proposed > 2.0 * step), max(job.step, proposed), proposed)
@@ -150,6 +187,7 @@ def advance(job: Job, interval: float) -> None:
         elapsed = where(accepted, where(arrives, interval, elapsed + step), elapsed)
         if switched:
             restart(job, elapsed)
+            fire_events(job, elapsed, True)
         job.step = where(active, proposed, job.step)
         _check_lanes(job, active, job.step < 1e-15 * elapsed + 1e-30 * interval, error)
         active = (job.status == FINE) & (elapsed < interval)

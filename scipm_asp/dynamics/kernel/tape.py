@@ -1,6 +1,6 @@
 """Running a program's tape, and reading its rows."""
 
-from scipm_asp.dynamics.kernel.functions import TINY, exp, log, power, tanh
+from scipm_asp.dynamics.kernel.functions import TINY, asinh, exp, log, power, tanh
 from scipm_asp.dynamics.kernel.lanes import (
     block,
     compiled,
@@ -14,7 +14,7 @@ from scipm_asp.dynamics.kernel.lanes import (
     where,
     widen,
 )
-from scipm_asp.dynamics.kernel.layout import BLOCK, Job, Lanes, Vectors
+from scipm_asp.dynamics.kernel.layout import ASSIGNMENTS, BLOCK, RESIDUALS, Integrator, Ints, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.opcodes import Op
 
 
@@ -42,6 +42,8 @@ def _operate(op: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
         return cos(a)
     if op == Op.TANH:
         return tanh(a)
+    if op == Op.ASINH:
+        return asinh(a)
     if op == Op.MIN:
         return where(b == b, min(a, b), b)
     if op == Op.MAX:
@@ -50,7 +52,7 @@ def _operate(op: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 @compiled
-def run(job: Job, first: int, last: int) -> None:
+def run(job: Integrator, first: int, last: int) -> None:
     tape, registers = job.tape, doubles(job.registers)
     for k in range(first, last):
         op, target = tape[5 * k], vector_at(registers, tape[5 * k + 1])
@@ -67,7 +69,7 @@ def run(job: Job, first: int, last: int) -> None:
 
 
 @inlined
-def load(job: Job, state: Vectors, elapsed: Lanes) -> None:
+def load(job: Integrator, state: Vectors, elapsed: Lanes) -> None:
     """Put a state and the time since the last stop where the tape reads them."""
     for i in range(job.states):
         job.registers[i] = state[i * job.width + job.tracked]
@@ -75,12 +77,12 @@ def load(job: Job, state: Vectors, elapsed: Lanes) -> None:
 
 
 @inlined
-def value(job: Job, row: int) -> Lanes:
+def value(job: Integrator, row: int) -> Lanes:
     return job.registers[job.rows[4 * row]]
 
 
 @inlined
-def chain(job: Job, first: int, count: int, state: Vectors, out: Vectors) -> None:
+def chain(job: Integrator, first: int, count: int, state: Vectors, out: Vectors) -> None:
     """Write some rows' total derivatives by the tracked columns, and their values, as the tape left them."""
     rows, entries, registers, width, tracked = job.rows, job.entries, job.registers, job.width, job.tracked
     for row in range(first, first + count):
@@ -95,3 +97,19 @@ def chain(job: Job, first: int, count: int, state: Vectors, out: Vectors) -> Non
                 out[entries[2 * e]] += registers[entries[2 * e + 1]]
         out[tracked] = registers[rows[4 * row]]
         out = out + width
+
+
+@compiled
+def assign(job: Integrator, action: Ints, lanes: Mask, timed: bool) -> None:
+    """Give states the new values of an action that the tape has just run, all at once.
+
+    If `timed`, the action is an event's, whose second operands are the derivatives of the new values by the time.
+    """
+    first, width = action[ASSIGNMENTS], job.width
+    chain(job, first, action[RESIDUALS] - first, job.current, job.trial)
+    for row in range(first, action[RESIDUALS]):
+        new, state = job.trial + (row - first) * width, job.current + job.operands[2 * row] * width
+        for column in range(job.tracked if timed else 0):
+            new[column] += job.registers[job.operands[2 * row + 1]] * job.delay[column]
+        for column in range(width):
+            state[column] = where(lanes, new[column], state[column])

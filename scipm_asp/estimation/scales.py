@@ -1,10 +1,13 @@
 """The scale on which values are searched: asinh(value / knee), linear below the knee and logarithmic above it."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.protocol import PACE
 from scipm_asp.dynamics.system import System
 from scipm_asp.expressions.evaluate import evaluate
 
@@ -14,14 +17,17 @@ _PROBES = np.append(10.0 ** -np.arange(3, 25), 0.0)
 
 
 class Box:
-    """The unknowns' ranges. A position runs from 0 to 1 across each on the search scale."""
+    """The unknowns' ranges. A position runs from 0 to 1 across each on the search scale.
 
-    def __init__(self, low: Floats, high: Floats, knee: Floats) -> None:
-        self.low, self.high = low, high
+    The `linear` ones keep their knee whatever their range.
+    """
+
+    def __init__(self, low: Floats, high: Floats, knee: Floats, linear: NDArray[np.bool_]) -> None:
+        self.low, self.high, self.linear = low, high, linear
         gap = np.maximum(low, -high)  # a range that keeps clear of 0 is searched on a log scale throughout
-        self.knee = np.where(gap > 0, np.maximum(gap, 1e-12 * knee), knee)
+        self.knee = np.where((gap > 0) & ~linear, np.maximum(gap, 1e-12 * knee), knee)
         self.origin = np.arcsinh(low / self.knee)
-        self.span = np.arcsinh(high / self.knee) - self.origin
+        self.span = np.where(high > low, np.arcsinh(high / self.knee) - self.origin, 1.0)
 
     def clip(self, values: Floats) -> Floats:
         return np.minimum(np.maximum(values, self.low), self.high)
@@ -44,19 +50,19 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     so its knee is at most that of a range from 0 to 1.
     """
     names = list(system.parameters)
-    if not names:
-        return {}
-    low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).T
+    low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).reshape(-1, 2).T
     far = np.array([max(p.high, p.low, key=abs) for p in system.parameters.values()])
+    if (np.maximum(low, -high) > 0).all():  # `Box` needs no knee for ranges that keep clear of 0
+        return dict(zip(names, (_USUAL_KNEE * np.abs(far)).tolist(), strict=True))
     grid = np.empty((len(names), len(names), len(_PROBES)))
     grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
     grid[range(len(names)), range(len(names))] = np.outer(far, _PROBES)
-    values = {**levels, **dict(zip(names, grid, strict=True))}
+    values = {**dict.fromkeys(system.states, 0.0), **levels, PACE: 1.0, **dict(zip(names, grid, strict=True))}
     matters, absurd = np.zeros(grid.shape[1:], bool), False
     with np.errstate(all="ignore"):
         for state, rate in zip(system.states, evaluate(system.rates.values(), values, system.formulas), strict=True):
             if np.ndim(rate):
-                at_zero, noticeable = rate[:, -1:], levels[state] / duration
+                at_zero, noticeable = rate[:, -1:], levels.get(state, math.inf) / duration
                 matters |= np.abs(rate - at_zero) > 0.3 * noticeable + 0.03 * np.abs(at_zero)
                 matters |= np.isinf(at_zero) & (np.abs(rate) < 1e3 * noticeable)
                 absurd |= not (np.abs(rate[:, 0]) < _VAST * noticeable).all()

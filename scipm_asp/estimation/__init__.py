@@ -1,0 +1,1 @@
+"""The one description of what is fitted: unknowns, observations with their noise, and the protocol."""

@@ -1,0 +1,109 @@
+"""The named losses, and the error that each reports: a scaled sum of squares of the free-running simulation."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from scipm_asp.data.types import Dataset, Floats, Integers
+from scipm_asp.dynamics.timeline import censoring, measurements
+from scipm_asp.errors import InputError, unknown
+from scipm_asp.estimation.noise import VariableNoise
+from scipm_asp.estimation.observations import transformed
+
+AUTO = "auto"
+NOISE_FLOOR = 1e-6  # no variable's nmse counts as lower, or an exact one would decide everything
+
+
+class Loss(NamedTuple):
+    logarithms: bool = False  # compare logarithms
+    scaled: bool = True  # divide residuals by each variable's standard deviation, and average them
+    own_noise: bool = False  # each variable has its own noise level
+
+
+LOSSES = {
+    AUTO: Loss(own_noise=True),  # fits by the likelihood, and reports the error of `gaussian`
+    "gaussian": Loss(own_noise=True),
+    "nmse": Loss(),
+    "sse": Loss(scaled=False),
+    "log": Loss(logarithms=True, own_noise=True),
+}
+
+
+def _log_floor(column: str, values: Floats) -> float:
+    """Zeros count as half the least positive measurement, and so does any simulated value below that."""
+    if (values < 0).any() or not values.any():
+        cause = "has negative values" if values.any() else "is all zeros"
+        raise InputError(f"the loss 'log' takes logarithms, but column '{column}' {cause}", mend="Use another --loss.")
+    return float(values[values > 0].min()) * (1e-6 if values.all() else 0.5)
+
+
+def varies(values: Floats, magnitude: float) -> bool:
+    """Whether values differ by more than rounding."""
+    return bool(np.ptp(values) > 1e-14 * magnitude)
+
+
+def _finite(data: Dataset, variable: str) -> Floats:
+    values = measurements(data, variable)
+    return values[np.isfinite(values)]
+
+
+class ScaledLoss:
+    """A loss with its scales taken from the fitted `data`. The floors under logarithms also suit `held_out` data.
+
+    `noise` says on which scale each variable is compared. `spreads` has its variance there, or its squared magnitude if
+    it never varies, and `variances` what its squared residuals are divided by.
+    """
+
+    def __init__(self, name: str, data: Dataset, held_out: Dataset | None = None) -> None:
+        if name not in LOSSES:
+            raise unknown("loss", name, LOSSES)
+        self.loss = loss = LOSSES[name]
+        self.noise, self.spreads, self.variances = dict[str, VariableNoise](), dict[str, float](), dict[str, float]()
+        for variable, column in sorted(data.columns.items()):
+            values = _finite(data, variable)
+            both = np.append(values, _finite(held_out, variable)) if held_out else values
+            self.noise[variable] = VariableNoise(floor=_log_floor(column, both) if loss.logarithms else None)
+            if loss.logarithms and held_out:
+                values = np.maximum(values, _log_floor(column, values))
+            values = self.compared(variable, values)
+            magnitude = 1.0 if loss.logarithms else float(np.abs(values).max())
+            if magnitude and not 1e-100 <= magnitude <= 1e100:
+                cause = f"the largest value of column '{column}' is {magnitude:.3g} in size, outside 1e-100 to 1e100"
+                raise InputError(cause, mend="Change its unit. If the number stands for a gap, leave the cell empty.")
+            constant = not varies(values, magnitude)
+            self.spreads[variable] = spread = magnitude**2 or 1.0 if constant else float(values.var())
+            # Matching a constant is no better than its mean, so at the floor its own error is 1.
+            own = spread * (NOISE_FLOOR if constant and loss.own_noise else 1.0)
+            self.variances[variable] = own if loss.scaled else 1.0
+
+    def compared(self, variable: str, values: Floats) -> Floats:
+        """Values of a variable on the scale on which they are compared."""
+        return transformed(self.noise[variable], values)
+
+    def squares(self, variable: str, simulated: Floats, seen: Floats, sides: Integers) -> Floats:
+        """Squared residuals. A censored value has none while the simulation is on its side of the limit."""
+        with np.errstate(all="ignore"):
+            residuals = self.compared(variable, simulated) - self.compared(variable, seen)
+            return np.where(sides * residuals > 0, 0.0, residuals**2)
+
+    def error(self, squares: Mapping[str, Floats]) -> float:
+        """The error from each variable's squared residuals. It is infinite where those are not all known."""
+        names = [name for name, own in squares.items() if len(own)]
+        counts, variances = np.array([len(squares[n]) for n in names]), np.array([self.variances[n] for n in names])
+        with np.errstate(all="ignore"):
+            sums = np.array([squares[name].sum() for name in names])
+            if self.loss.own_noise:
+                own = np.maximum(sums / counts, NOISE_FLOOR * np.array([self.spreads[name] for name in names]))
+                error = np.exp(counts @ np.log(own / variances) / counts.sum())
+            else:
+                error = (sums / variances).sum() / (counts.sum() if self.loss.scaled else 1)
+        return float(error) if np.isfinite(error) else np.inf
+
+    def error_of(self, data: Dataset, simulated: Mapping[str, Floats]) -> float:
+        """The error of a simulation that has each variable on every row of some data."""
+        squares = {}
+        for name in self.noise:
+            seen = measurements(data, name)
+            squares[name] = self.squares(name, simulated[name], seen, censoring(data, name))[np.isfinite(seen)]
+        return self.error(squares)

@@ -1,0 +1,68 @@
+"""One observed variable's measurements, and what the library says of their noise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from scipm_asp.data.types import Dataset, Floats
+from scipm_asp.dynamics.protocol import total
+from scipm_asp.dynamics.system import Assembler, is_column, reads
+from scipm_asp.dynamics.timeline import END_OF_TIME, Timeline, censoring, measurements
+from scipm_asp.expressions.derivative import primitive
+from scipm_asp.expressions.tree import symbol
+from scipm_asp.library.types import Variable
+
+_PROPORTIONAL = 1e-9  # a knee this far below the least measurement makes asinh a logarithm, but defined at 0
+_NOISE_ABOUT_ZERO = 0.1  # negative values up to this share of the largest are noise on something that is not negative
+
+
+class Measured:
+    """`rows` are the places of the measurements among all experiments' rows, and `values`, `sides` and `stops`
+    follow them. `means` has their mean at each stop, and `first` the earliest of those in each experiment, or NaN.
+    """
+
+    def __init__(self, name: str, variable: Variable, data: Dataset, timeline: Timeline, assembler: Assembler) -> None:
+        self.name, self.variable, self.timeline = name, variable, timeline
+        column = measurements(data, name)
+        self.rows = np.flatnonzero(np.isfinite(column))
+        self.values, self.sides = column[self.rows], censoring(data, name)[self.rows]
+        self.stops = timeline.row_stop[self.rows]
+        self.at_rest = bool(timeline.time[self.stops].max() >= END_OF_TIME)
+        self.quantity = symbol(total(name) if variable.accumulate else name)
+        self.is_state = variable.kind == "state" and not variable.accumulate
+        self.sd = variable.noise.sd and primitive(assembler.bound(variable.noise.sd))
+        self.columns: Mapping[str, Floats] = {
+            own: np.concatenate([e.row_values[own] for e in data.experiments])[self.rows]
+            for own in (reads(self.sd) if self.sd else ())
+            if is_column(own)
+        }
+        self.non_negative = bool(self.values.min() >= -_NOISE_ABOUT_ZERO * self.values.max())
+        self.least = float(np.abs(self.values[self.values != 0]).min(initial=np.abs(self.values).max() or 1.0))
+        self.proportional_knee = _PROPORTIONAL * self.least
+        self.fitted_start = name in data.fitted_initial
+        column[self.rows[self.sides != 0]] = np.nan
+        means = timeline.means(column)[1]
+        self.means = np.maximum(means, 0) if self.non_negative else means
+        self.sorted_means = np.sort(self.means[np.isfinite(means)]) if np.isfinite(means).any() else self.values
+        parts = np.split(self.means, timeline.first_stop[1:-1])
+        self.first = [next(iter(part[np.isfinite(part)]), np.nan) for part in parts]
+
+    @property
+    def sd_reads(self) -> list[str]:
+        """The variables and parameters that a stated sd reads."""
+        return [name for name in reads(self.sd) if name not in self.columns] if self.sd else []
+
+    def gaps(self, stops: Any, anchors: Any) -> tuple[Floats, Any]:
+        """For each of `stops`, the time since the last of `anchors` before it, and whether it has none before it.
+
+        Times are multiples of the usual gap between anchors. The first in an experiment counts from its start.
+        """
+        timeline = self.timeline
+        starts = timeline.start_stop[timeline.experiment_of(stops)]
+        before = np.append(-1, anchors)[np.searchsorted(anchors, stops)]
+        first = before < starts
+        gaps = timeline.time[stops] - timeline.time[np.maximum(before, starts)]
+        between = np.diff(timeline.time[anchors])[np.diff(timeline.experiment_of(anchors)) == 0]
+        usual = np.median(between[between > 0]) if (between > 0).any() else timeline.duration
+        return (gaps / usual).round(6), first

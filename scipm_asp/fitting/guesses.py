@@ -1,0 +1,24 @@
+"""Scoring the library's guesses as they are."""
+
+import numpy as np
+
+from scipm_asp.dynamics.compiled import TIGHT
+from scipm_asp.errors import InputError
+from scipm_asp.fitting.multistart import MultiStart
+from scipm_asp.fitting.points import Points, unjudged
+
+
+def scored_guesses(search: MultiStart) -> Points:
+    """A measured state starts at its first measurement. Only what the library leaves open of the noise is fitted."""
+    problem, vector = search.problem, search.starts.guessed()
+    given = np.array([u.kind == "parameter" and u.bounds.guess is not None for u in problem.unknowns], bool)
+    free = problem.of_noise & ~given
+    vector = np.where(free, search.starts.noise, vector)
+    for unknown in (u for u, value in zip(problem.unknowns, vector, strict=True) if np.isnan(value)):
+        what, mend = (
+            (unknown.name, "a 'guess'") if unknown.kind == "parameter" else (f"the initial {unknown.name}", "a number")
+        )
+        raise InputError(f"--no-fit scores the guesses, but {what} has none", unknown.bounds.where, f"Give it {mend}.")
+    if not free.any():
+        return search.judge(vector[None])
+    return search.run(unjudged(vector[None]), TIGHT, True, held=~free, iterations=200, settled=1e-9, damping=0.1)

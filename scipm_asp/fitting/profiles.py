@@ -1,0 +1,129 @@
+"""Profile likelihoods: the least deviance with one unknown held at each of some values."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.compiled import Accuracy
+from scipm_asp.estimation.problem import EstimationProblem
+
+_ACCURACY = Accuracy(tolerance=1e-5, floor=1e-5, steps=3000, ceiling=1e15, resolution=200, slides=5000)
+_ITERATIONS = 25
+_PRECISION = 0.01  # of a descent, in deviance
+_CLOSE = 0.03  # an end is found when the root of the rise is within this share of the threshold's
+_ROUNDS = 10
+_STRIDE = 3.0  # a search goes at most so many times as far in the next round
+_FIRST_REACH = 0.1  # of the range on the search scale
+
+
+class Trace(NamedTuple):
+    """A point on a profile: how far its unknown is from the optimum, all positions, and the root of the rise."""
+
+    distance: float
+    position: Floats
+    root: float
+
+
+@dataclass
+class End:
+    """The search for one end of an unknown's interval, in the direction `sign`, on the search scale."""
+
+    unknown: int
+    sign: int
+    goal: float
+    room: float
+    direction: Floats
+    inside: Trace
+    distance: float
+    outside: Trace | None = None
+    found: bool = False
+
+    def take(self, point: Trace) -> None:
+        """Note a new point, and choose the next distance."""
+        if point.root < self.goal:
+            if point.distance > self.inside.distance:
+                self.direction = (point.position - self.inside.position) / (point.distance - self.inside.distance)
+            before, self.inside = self.inside, point
+        else:
+            before, self.outside = self.inside, point
+        inside, outside = self.inside, self.outside
+        if outside:
+            share = (self.goal - inside.root) / (outside.root - inside.root) if outside.root < 3 * self.goal else 0.3
+            self.found = abs(point.root / self.goal - 1) < _CLOSE or outside.distance < (1 + _CLOSE) * inside.distance
+            self.distance = inside.distance + (share if self.found else min(max(share, 0.1), 0.9)) * (
+                outside.distance - inside.distance
+            )
+            return
+        slope = (inside.root - before.root) / max(inside.distance - before.distance, 1e-300)
+        ahead = inside.distance + (self.goal - inside.root) / slope if slope > 0 else math.inf
+        self.found = inside.distance >= self.room or (
+            inside.root > (1 - _CLOSE) * self.goal and ahead < 1.2 * inside.distance
+        )
+        self.distance = min(ahead, _STRIDE * inside.distance, self.room)
+
+
+class Profiler:
+    """Profiles of a `problem` about its optimum `vector`. One simulation takes `cost` nominal seconds."""
+
+    def __init__(self, problem: EstimationProblem, vector: Floats) -> None:
+        self._problem, self._compiled = problem, problem.compiled()
+        self.centre = problem.box.position(vector)
+        self._least = float(problem.deviances(self._compiled.run(vector[None], _ACCURACY, curvature=True).totals)[0])
+        self.cost = self._compiled.seconds
+
+    def rises(self, positions: Floats, unknowns: list[int]) -> tuple[Floats, Floats]:
+        """Descend from each row of `positions` with one of `unknowns` held. Gives the rises and the new positions."""
+        problem = self._problem
+        held = np.tile(problem.held, (len(unknowns), 1))
+        held[range(len(unknowns)), unknowns] = True
+        results = self._compiled.run(
+            problem.box.value(positions.clip(0, 1)),
+            _ACCURACY,
+            iterations=_ITERATIONS,
+            held=held,
+            reweight=problem.reweights,
+            settled=_PRECISION / problem.prepared.observations,
+            damping=0.03,
+        )
+        return problem.deviances(results.totals) - self._least, problem.box.position(results.values)
+
+    def end(self, unknown: int, sign: int, threshold: float, reach: float, direction: Floats) -> End:
+        """A search that first looks `reach` away, while the other unknowns move along `direction`."""
+        room = float(1 - self.centre[unknown] if sign > 0 else self.centre[unknown])
+        start, first = Trace(0.0, self.centre, 0.0), min(reach, _FIRST_REACH, room)
+        return End(
+            unknown, sign, math.sqrt(threshold), room, sign * direction, start, max(first, 0.0), found=room < 1e-12
+        )
+
+    def advance(self, ends: list[End]) -> None:
+        """One round of each search. Each tries the others where they were, and moved on along their path."""
+        starts = np.repeat([end.inside.position for end in ends], 2, axis=0)
+        for k, end in enumerate(ends):
+            starts[2 * k] += (end.distance - end.inside.distance) * end.direction
+            starts[2 * k : 2 * k + 2, end.unknown] = self.centre[end.unknown] + end.sign * end.distance
+        unknowns = [end.unknown for end in ends]
+        rises, positions = self.rises(starts[::2], unknowns)
+        if doubtful := [k for k, end in enumerate(ends) if rises[k] > (1.5 * end.goal) ** 2]:
+            again, moved = self.rises(starts[1::2][doubtful], [unknowns[k] for k in doubtful])
+            positions[doubtful] = np.where((again < rises[doubtful])[:, None], moved, positions[doubtful])
+            rises[doubtful] = np.minimum(again, rises[doubtful])
+        for end, rise, position in zip(ends, rises.tolist(), positions, strict=True):
+            end.take(Trace(end.distance, position, math.sqrt(max(rise, 0.0))))
+
+    def find(self, ends: list[End], budget: float) -> None:
+        """Go on until all ends are found, or the work has cost `budget` nominal seconds."""
+        for _ in range(_ROUNDS):
+            if not (open_ends := [end for end in ends if not end.found]) or self._compiled.seconds > budget:
+                return
+            self.advance(open_ends)
+        for end in ends:
+            end.found = end.found or end.outside is not None
+
+    def value(self, end: End) -> float:
+        box, k = self._problem.box, end.unknown
+        if end.distance >= end.room:
+            return float(box.high[k] if end.sign > 0 else box.low[k])
+        return float(box.value(self.centre + end.sign * end.distance)[k])

@@ -1,0 +1,84 @@
+"""Choosing a run's folder, and going on from the fits that are there."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from scipm_asp.errors import InputError, Location
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.results.inputs import Settings, read_fit, read_inputs, write_inputs
+from scipm_asp.store import ELSEWHERE, FORMAT, Store
+
+RUNS = Path("scipm-runs")
+
+
+def _amount_aside(settings: Settings) -> Settings:
+    """Without the settings that say how much to search. Enough fits turn any search into an exhaustive one."""
+    return replace(settings, effort=1.0, max_fits=None, search="only" if settings.only else "exhaustive")
+
+
+def _digest(value: object, size: int) -> str:
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=size).hexdigest()
+
+
+def _is_more(new: Settings, old: Settings) -> bool:
+    """Whether the new settings ask for the same search with at least as much effort and as many fits."""
+    if new.max_fits is None:
+        more_fits = new.search == old.search or old.max_fits is not None
+    else:
+        more_fits = new.search == old.search and old.max_fits is not None and new.max_fits >= old.max_fits
+    return _amount_aside(new) == _amount_aside(old) and new.effort >= old.effort and more_fits
+
+
+def open_store(
+    prepared: PreparedData, settings: Settings, encodings: Mapping[str, str], out: str | Path | None
+) -> Store:
+    """The store for a search, in `out` or else in a folder whose name follows from the inputs.
+
+    The same search resumes. One with more effort or fits goes on from the lesser one: in `out` itself, or else from a
+    copy of the fits in its neighbour.
+    """
+    inputs = write_inputs(prepared.problem, settings, encodings)
+    stem = re.sub(r"[^A-Za-z0-9_-]", "", Path(prepared.problem.library.source).stem)[:40] or "run"
+    family = f"{stem}-{_digest(write_inputs(prepared.problem, _amount_aside(settings), encodings), 4)}"
+    store = Store.create(
+        Path(out) if out is not None else RUNS / f"{family}{_digest(inputs['settings.json'], 2)}", inputs
+    )
+    stored = store.inputs()
+    if stored != inputs or store.format < FORMAT:
+        problem, old = read_inputs(store)
+        own = {name.removeprefix("encodings/"): text for name, text in stored.items() if name.startswith("encodings/")}
+        stored = write_inputs(
+            problem, settings if _is_more(settings, old) else old, own if store.format > 1 else encodings
+        )
+        if changed := [name for name in sorted({*stored, *inputs}) if stored.get(name) != inputs.get(name)]:
+            cause = f"the folder holds a run with a different {', '.join(changed)}"
+            raise InputError(cause, Location(str(store.folder)), ELSEWHERE)
+        store.carry_on(inputs, [read_fit(store, prepared, fit) for fit in store.fits()])
+    elif out is None and not store.stages():
+        _copy_lesser(store, prepared, settings, inputs, family)
+    store.write_copies(inputs)
+    return store
+
+
+def _copy_lesser(
+    store: Store, prepared: PreparedData, settings: Settings, inputs: Mapping[str, str], family: str
+) -> None:
+    lesser = []
+    for folder in sorted(RUNS.glob(f"{family}*")):
+        try:
+            other = Store.open(folder)
+            old = other.checked(other.inputs().get("settings.json"), Settings, text=True)
+            if (
+                old != settings
+                and _is_more(settings, old)
+                and other.inputs() | {"settings.json": ""} == {**inputs, "settings.json": ""}
+            ):
+                lesser.append((old.effort, len(fits := other.fits()), [read_fit(other, prepared, fit) for fit in fits]))
+        except InputError:
+            continue  # a damaged neighbour costs only its head start
+    if lesser:
+        store.carry_on(inputs, max(lesser, key=lambda found: found[:2])[2])
