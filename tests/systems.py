@@ -10,11 +10,12 @@ from scipy.integrate import solve_ivp
 
 from scipm_asp import Structure, parse_library
 from scipm_asp.data import load_data
+from scipm_asp.dynamics.sizes import typical_sizes
 from scipm_asp.dynamics.system import Assembler
-from scipm_asp.dynamics.timeline import typical_sizes
-from scipm_asp.dynamics.trajectories import trajectories
+from scipm_asp.dynamics.trajectories import ensemble
+from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.types import Problem
 from scipm_asp.expressions.tree import symbol
-from scipm_asp.fitting.types import Problem
 
 FUNCTIONS = {name: getattr(np, name) for name in ("exp", "log", "log10", "abs", "sin", "cos", "tanh")} | {
     "min": np.minimum,
@@ -64,8 +65,8 @@ def seen(column, initial=None):
     return {"observed": column} | ({} if initial is None else {"initial": initial})
 
 
-def bench(known, data, loss="nmse"):
-    return Bench(Problem(known, load_data(known, data), loss))
+def prepared(known, data, loss="nmse"):
+    return PreparedData(Problem(known, load_data(known, data), loss))
 
 
 def short(parameters):
@@ -78,7 +79,8 @@ def simulate(known, time, shown, inputs=None, **values):
     data = load_data(known, {"time": time, "y": np.ones(len(time)), **(inputs or {})})
     system = Assembler(known).system(structure(*known.processes), keep=[f"x.{name}" for name in shown])
     parameters = {name: values[name.rpartition(".")[2]] for name in system.parameters}
-    return trajectories(system, [symbol(f"x.{n}") for n in shown], parameters, data.experiments, typical_sizes(data))
+    quantities = [symbol(f"x.{name}") for name in shown]
+    return ensemble(system, quantities, data.experiments, [parameters], typical_sizes(known, data))[0]
 
 
 def python_value(text, **values):

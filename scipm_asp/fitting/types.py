@@ -6,6 +6,8 @@ from typing import NamedTuple
 from scipm_asp.estimation.types import Values
 from scipm_asp.structure import Structure
 
+_AGREEING = 3
+
 
 class Task(NamedTuple):
     """One attempt at a structure.
@@ -41,3 +43,8 @@ class Fit(NamedTuple):
     agreeing: int = 0
     test_error: float | None = None
     failure: str | None = None
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether so many starts agree that a better optimum is unlikely."""
+        return not self.k or self.agreeing >= _AGREEING

@@ -61,7 +61,7 @@ class Model:
         if fit.values is None:
             raise ValueError(f"a failed fit is no model: {fit.failure}")
         self.prepared, self.values, self.structure = prepared, fit.values, fit.structure
-        self.starts, self.agreeing = fit.starts, fit.agreeing
+        self.starts, self.agreeing, self.confirmed = fit.starts, fit.agreeing, fit.confirmed
         self.rank, self.weight, self.tied_with = standing or Standing()
         self.score = score = score_of(prepared, fit, size_penalty(size_penalties, len(fit.structure)))
         self.error, self.nll, self.k, self.test_error = score.error, score.nll, score.k, score.test_error
@@ -212,7 +212,10 @@ class Model:
             "rank": self.rank,
             "id": self.structure.id,
             "processes": self.processes,
-            **{name: getattr(self, name) for name in (*SCORES, "k", "weight", "tied_with", "starts", "agreeing")},
+            **{
+                name: getattr(self, name)
+                for name in (*SCORES, "k", "weight", "tied_with", "starts", "agreeing", "confirmed")
+            },
             "parameters": self.parameters,
             "initial": self.initial,
             "equations": self.equations,
