@@ -62,6 +62,8 @@ READ = {
     "a temperature called T": ("day,T (°C),prey / 0,20,1.234 / 1,21,2 / 2,19,4", PLAIN),
     "units with blanks": ("time,prey,note / ,1/ml, / 0,1.234 / 1,2 / 2,4", PLAIN),
     "units in another language": ("time,prey / Tage,10^6 Zellen/ml / 0,1.234 / 1,2 / 2,4", PLAIN),
+    "units that are numbers": ("time,prey,od / days,1,600 nm / 0,1.234 / 1,2 / 2,4", PLAIN),
+    "full-width digits": ("time,prey / 0,１．２３４ / 1,２ / 2,4", PLAIN),
     "units after the times": ("time,prey / 0 h,1.234 / 1 h,2 / 2h,4", PLAIN),
     "totals and a source": ("time,prey / 0,1.234 / 1,2 / 2,4 / Total,7.234 / Counted in 2020", PLAIN),
     "markdown": ("```\n| time | prey | / |---|--:| / | 0 | 1.234 | / | 1 | 2 | / | 2 | 4 | / ```", PLAIN),

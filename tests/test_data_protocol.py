@@ -95,6 +95,8 @@ def test_new_doses_can_be_read_alone(file):
         (DOSED, "t,x,AMT 0,1,4 0,2,4 1,1,.", 3, "one dose or several"),
         (DOSED, "t,x,AMT 0,1,4 1,2,4 8,1,4", 3, "initial: AMT"),
         (DOSED, "t,x,AMT 0,1,. inf,1,4", 3, "time inf"),
+        (DOSED, "t,x,AMT,ID 0,.,1,1 1,2,.,1 0,.,1,2 3,1,.,2", 5, "Add --by ID"),
+        (DOSED, "t,x,AMT,RATE 0,1,.,. 1,1,1,1e30", 3, "too small"),
         (ROUTES, "t,x,AMT,CMT 0,1,1,1 1,.,1,3", 3, "none has its CMT"),
         (ROUTES, "t,x,AMT 0,1,1", 1, "no column 'CMT'"),
         (PLAIN, "t,x,AMT,EVID 0,1,.,0 1,.,1,1", 3, "no variable takes doses"),

@@ -22,11 +22,14 @@ class Dosing(NamedTuple):
     turn: Integers
 
 
+@np.errstate(over="ignore")  # Times and rates that overflow are refused below.
 def read_doses(rows: ExperimentRows, states: dict[str, Variable]) -> Dosing:
     """The doses of those `states` whose dose column the table has."""
     dosed = {name: v.dose for name, v in states.items() if v.dose and v.dose.column in rows.columns.named}
     amounts = {name: _amounts(rows, name, dose) for name, dose in dosed.items()}
     given = np.zeros(len(rows.time), bool)
+    if not dosed and not rows.columns.reserved:
+        return Dosing({}, {}, given, given.astype(np.int32))
     for amount in amounts.values():
         given |= amount != 0
     _check_events(rows, states, given, bool(dosed))
@@ -50,8 +53,12 @@ def read_doses(rows: ExperimentRows, states: dict[str, Variable]) -> Dosing:
         if (bolus := np.flatnonzero(rate == 0)).size:
             bolus = bolus[np.lexsort((amount[bolus], own_turn[bolus], time[bolus]))]
             doses[name] = Doses(time[bolus], amount[bolus], own_turn[bolus])
+        end = _rounded(time + np.divide(amount, rate, out=np.zeros(len(rate)), where=rate > 0))
+        for at in np.flatnonzero(~np.isfinite(2 * end) | ~np.isfinite(2 * time) | (rate > 0) & (end <= time))[:1]:
+            cause = "the time or the duration of this dose is too large or too small to compute with"
+            raise InputError(cause, rows.where(source[at]), "Check its time, amount and rate.")
         if (slow := rate > 0).any():
-            infusions[name] = _summed(time[slow], _rounded(time[slow] + amount[slow] / rate[slow]), rate[slow])
+            infusions[name] = _summed(time[slow], end[slow], rate[slow])
     return Dosing(doses, infusions, given, turn)
 
 

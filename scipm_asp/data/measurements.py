@@ -38,9 +38,11 @@ def with_measurements(
     """
     cells = {name: _cells(rows, name, expected.variables[name], dosing, experiment.start) for name in variables}
     kept, turn = rows.time >= experiment.start, dosing.turn * rows.measured
-    moments, moment_of_kept = np.unique(np.column_stack([rows.time, turn])[kept], axis=0, return_inverse=True)
+    keys = rows.time.astype(complex)  # Complex numbers sort as pairs, and far faster than rows do.
+    keys.imag = turn
+    moments, moment_of_kept = np.unique(keys[kept], return_inverse=True)
     moment = np.zeros(len(kept), np.intp)
-    moment[kept] = moment_of_kept.ravel()
+    moment[kept] = moment_of_kept
     errors = {name: _errors(rows, name, expected, own.row) for name, own in cells.items()}
     readers = Counter(column for own in errors.values() for column in own)
     width, apart, rank = np.ones(len(moments), np.intp), np.zeros(len(moments), np.intp), {}
@@ -69,8 +71,8 @@ def with_measurements(
             row_values[column][place] = values
     return replace(
         experiment,
-        time=np.repeat(moments[:, 0], width),
-        turn=np.repeat(moments[:, 1], width).astype(np.int32) if moments[:, 1].any() else None,
+        time=np.repeat(moments.real, width),
+        turn=np.repeat(moments.imag, width).astype(np.int32) if moments.imag.any() else None,
         observed=observed,
         censored=censored,
         row_values=row_values,

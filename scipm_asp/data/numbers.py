@@ -40,9 +40,9 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def parse_numbers(cells: Sequence[str], refuse: Refusal, usual_mark: Callable[[], str | None]) -> Floats:
-    """A column's numbers, with NaN for gaps. `usual_mark` is asked only if the column shows no decimal mark itself."""
+    """A column's numbers, with NaN for gaps. `usual_mark` decides only if the column shows no decimal mark itself."""
     text = "".join(cells)
-    if "," not in text and "_" not in text and ("." not in text or _shows_point(cells) or usual_mark() == "."):
+    if "," not in text and "_" not in text and ("." not in text or usual_mark() == "." or _shows_point(cells)):
         try:  # Nearly all columns end here. Python would read 1_0 as 10.
             numbers = np.array([float(cell or "nan") for cell in cells])
             if not np.isinf(numbers).any():

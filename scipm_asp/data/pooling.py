@@ -15,6 +15,7 @@ _REPLICATE = re.compile(
     r"(\w+[ _.])?(r|reps?|repl|replicates?|replication|repeats?|repetition)([ _.]?(id|no|nr|number))?"
 )
 _KINDS = ("dvid", "cmt", "ytype", "analyte")  # say what a row measures, whatever its time
+_SUBJECTS = ("id", "subject")  # whose doses must not be added up
 _MOST = 0.8  # of the shared times show the same set of labels, in a designed experiment with a few lost samples
 _ALIKE = 3.0  # replicates differ in their mean size by less than this factor
 
@@ -23,17 +24,18 @@ def check_labels(rows: ExperimentRows, expected: ExpectedColumns) -> None:
     """Refuse an experiment in which a column that is not used divides one variable's measurements into series."""
     table, used = rows.table, rows.columns.used - {rows.columns.reserved.get("CMT")}
     unused = [at for at, title in enumerate(table.header) if title and at not in used]
-    always = (*_KINDS, "id", "subject") if expected.doses else _KINDS
+    events = np.cumsum(rows.reserved("EVID") != 0)  # A dose between two samples of one time keeps them apart.
     for column in rows.columns.measured if unused else ():
         measured = ~np.isnan(rows.measurements(column))
-        own, time = rows.rows[measured].tolist(), rows.time[measured]
-        shared, found = bool((time[1:] == time[:-1]).any()), {}
+        own = rows.rows[measured].tolist()
+        moments = list(zip(rows.time[measured].tolist(), events[measured].tolist(), strict=True))
+        shared, found = len(set(moments)) < len(moments), {}
         for at in unused:
             title = stem(table.header[at])
-            if title in always or (shared and not _REPLICATE.fullmatch(title)):
-                every = table.labels(at)
-                labels = [every[row] for row in own]
-                if 2 <= len(set(labels)) <= len(labels) / 2 and (title in always or _divides(labels, time.tolist())):
+            certain = title in _KINDS or (title in _SUBJECTS and bool(expected.doses))
+            if certain or (shared and not _REPLICATE.fullmatch(title)):
+                labels = list(map(table.labels(at).__getitem__, own))
+                if len(set(labels)) > 1 and (certain or _divides(labels, moments)):
                     found[at] = list(dict.fromkeys(labels))
         if found:
             at = max(found, key=lambda at: len(found[at]))
@@ -45,13 +47,15 @@ def check_labels(rows: ExperimentRows, expected: ExpectedColumns) -> None:
             )
 
 
-def _divides(labels: list[str], times: list[float]) -> bool:
+def _divides(labels: list[str], times: list[tuple[float, int]]) -> bool:
     """Whether labels tell rows of one time apart as a design does, and not by chance as notes and counts do."""
+    every = len(set(labels))
+    if every > len(labels) / 2:  # such as another measurement, or a sample's number
+        return False
     by_time = defaultdict(list)
     for time, label in zip(times, labels, strict=True):
         by_time[time].append(label)
     shared = [own for own in by_time.values() if len(own) > 1]
-    every = len(set(labels))
     separate = all(len(set(own)) == len(own) for own in shared) and "" not in labels
     return separate or sum(len(set(own)) == every for own in shared) >= max(2, _MOST * len(shared))
 

@@ -49,6 +49,8 @@ class ExperimentRows:
 
     def sides(self, column: int) -> Integers:
         """The side of each measurement's detection limit, from its cell as in `Table.limits`, or from `CENS`."""
+        if not self.columns.reserved:
+            return self.table.limits(column)[1][self.rows]
         flag, measured = self.reserved("CENS"), ~np.isnan(self.measurements(column))
         self.refuse(measured & ~np.isin(flag, (-1, 0, 1)), "CENS must be 1, 0 or -1", "1 means below the value given.")
         side = np.where(flag != 0, -flag, self.table.limits(column)[1][self.rows]).astype(np.int32)

@@ -70,7 +70,10 @@ class Table:
         """In a file of commas, a comma within a number more likely groups thousands, whatever other columns hold."""
         if self.delimiter in ("", ","):
             return "."
-        marks = decimal_marks(chain.from_iterable(self.columns[at] for at in self.used))
+        columns = [self.columns[at] for at in self.used]
+        if self.delimiter != ";" and not any("," in "".join(column) for column in columns):
+            return "."
+        marks = decimal_marks(chain.from_iterable(columns))
         if not marks and self.delimiter != ";":  # Semicolons come from places where 1.234 may well be a thousand.
             return "."
         return marks.pop() if len(marks) == 1 else None
@@ -98,7 +101,7 @@ class Table:
         others = values[~codes & ~np.isnan(values)]
         for code in np.unique(values[codes]):
             rows = codes & (values == code)
-            if abs(code) <= _FAR * np.abs(others).max(initial=0) and (code > 0 or others.min() < 0):
+            if abs(code) / _FAR <= np.abs(others).max(initial=0) and (code > 0 or others.min() < 0):
                 continue
             if code in _GAP_CODES:
                 self.notes.append(f"{code:g} in column '{self.header[column]}' is read as a gap.")

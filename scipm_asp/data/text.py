@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,15 @@ def read_delimited(path: Path, names: set[str]) -> Table:
     lines = [_uncommented(line) for line in written] if re.search("#|sep=|```", text) else written
     delimiter, top = _layout(written, lines, names, file)
     _refuse_hashed_rows(written, lines, delimiter, top, file)
+    check_size(text.count(delimiter) * (delimiter != _SPACES), Location(file))
     (header_line, header), *body = _rows(lines, delimiter, top, file)
     if body and _has_row_names(header, [row for _, row in body], lines[body[0][0] - 1], delimiter):
         header.insert(0, "")
     width = len(header)
     check_size(width * len(body), Location(file))
-    rows = [row if len(row) == width else _fitted(row, width, delimiter, Location(file, line)) for line, row in body]
-    columns = [[row[at].strip() for row in rows] for at in range(width)]
+    rows = (row if len(row) == width else _fitted(row, width, delimiter, Location(file, line)) for line, row in body)
+    cells = list(map(str.strip, chain.from_iterable(rows)))
+    columns = [cells[at::width] for at in range(width)]
     numbers = np.array([line for line, _ in body], np.int32)
     return Table(path.stem, file, [" ".join(name.split()) for name in header], columns, numbers, header_line, delimiter)
 

@@ -14,7 +14,10 @@ _HEADER_ROWS = 2  # under the titles: units, and labels of replicates or a logge
 _FOOTER_ROWS = 20
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|s\.?d\.?|stdev|min|max):?")
 _REPLICATE = re.compile(r"(?i)(r|rep|replicate|#)?[ ._]?\d\d?|[a-h]\d{0,2}")
-_TIME_FORMAT = re.compile(r"(?i)[ymdhs]+([-/.: ][ymdhs]+)+|date|ts|utc|(days|hours|seconds) (since|after|post).*")
+_UNIT = re.compile(r"(?![-+<>≤≥.,]*\d)|10*\s*[/^*⁰-⁹²³⁻]|10* [^\W\d]|1e")  # no number first, but for 1/ml or 10^6
+_TIME_FORMAT = re.compile(
+    r"(?i)[ymdhs]+([-/.: ][ymdhs]+)+|[(\[].*|date|ts|utc|(days|hours|seconds) (since|after|post).*"
+)
 
 
 def tidied(table: Table, expected: ExpectedColumns) -> tuple[Table, ColumnMap]:
@@ -58,7 +61,7 @@ def _with_second_row(table: Table, time: int) -> Table:
     labelled = {at for span in spans if all(_REPLICATE.fullmatch(row[at]) for at in span) for at in span}
     labelled -= {at for span in spans if len({row[at] for at in span}) == 1 for at in span}
     units = {at: cell for at, cell in enumerate(row) if cell and at not in labelled}
-    if not all(map(_may_be_unit, units.values())) or not _is_time_unit(row[time], units):
+    if not _are_units(units, row[time]):
         return table
     for span in spans:
         if span[0] not in labelled and len({row[at] for at in span}) > 1:
@@ -80,15 +83,15 @@ def _spans(header: list[str], row: list[str]) -> list[list[int]]:
     return [span for span in spans if len(span) > 1]
 
 
-def _may_be_unit(cell: str) -> bool:
-    """`1/ml` and `10^6 cells` may be, but not `12`, `<1` or the mistyped `1OO`."""
-    return not is_value(cell) and bool(re.match(r"(?![-+<>≤≥.,]*\d)|10*\s*[/^*⁰-⁹²³⁻]|10* [^\W\d]|1e", cell))
+def _are_units(units: dict[int, str], of_time: str) -> bool:
+    """Whether cells are units, and not a first row with mistakes such as `1OO`.
 
-
-def _is_time_unit(cell: str, units: dict[int, str]) -> bool:
-    """A word that we do not know passes if brackets, or a unit such as mg/l beside it, show what the row is."""
-    known = not cell or time_unit(cell) or _TIME_FORMAT.fullmatch(cell) or cell[0] in "(["
-    return bool(known or (len(cell) > 1 and any(re.search(r"\w/\w|%$|°", other) for other in units.values())))
+    A word for the time that we do not know passes if a unit such as mg/l beside it shows what the row is.
+    """
+    if time_unit(of_time) or _TIME_FORMAT.fullmatch(of_time):
+        return not any(is_value(cell) and cell != "1" for cell in units.values())
+    shown = len(of_time) > 1 and any(re.search(r"\w/\w|%$|°", cell) for cell in units.values())
+    return (shown or not of_time) and all(_UNIT.match(cell) and not is_value(cell) for cell in units.values())
 
 
 def _with_date_and_clock(table: Table, time: int) -> Table:

@@ -45,7 +45,7 @@ def read_workbook(path: Path, names: set[str], sheet: str | int | None) -> Table
         _check_bytes(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             grids = {name: _grid(book, name, where) for name in _candidates(book, sheet, where)}
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as error:
         mend = "Save it as .xlsx, .ods or CSV, without a password."
         raise InputError(f"cannot read this workbook: {error}", where, mend) from error
     headers = {name: find_header(list(grid.values())[:SAMPLE_ROWS], names) for name, grid in grids.items()}
