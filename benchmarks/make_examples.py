@@ -4,12 +4,13 @@ The equations are written out here and integrated by SciPy, so an example that r
 and the fitter against something that shares no code with them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import solve_ivp
+from scipy.linalg import expm
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "libraries" / "examples"
 Floats = NDArray[np.float64]
@@ -63,17 +64,69 @@ def pharmacokinetics(t: float, conc: float, gut: float, body: float) -> list[flo
     return [1.5 * gut / 20 - flow - 0.2 * conc, -1.5 * gut, flow]
 
 
+def pendulum(t: float, angle: float, speed: float) -> list[float]:
+    return [speed, -4 * np.sin(angle) - 0.3 * speed]
+
+
+def simulate(rates: Callable[..., list[float]], initial: Sequence[float], time: Floats) -> Floats:
+    """The states at these times, from time 0."""
+    return np.array(
+        solve_ivp(lambda t, y: rates(t, *y), (0, time[-1]), initial, "DOP853", time, rtol=1e-10, atol=1e-12).y
+    )
+
+
+def save(example: str, noise: str, header: Sequence[str], rows: Iterable[Iterable[float | str]]) -> None:
+    lines = [f"# Synthetic data: the model named in the library's description, with {noise}.", ",".join(header)]
+    lines += [",".join(cell if isinstance(cell, str) else f"{cell:.4g}" for cell in row) for row in rows]
+    (EXAMPLES / example / "data.csv").write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+
+
 def write(
     rates: Callable[..., list[float]], columns: Sequence[str], initial: Sequence[float], time: Floats, **given: Floats
 ) -> None:
-    """Simulate from time 0, and write the first states under the names in `columns`, beside the `given` columns."""
-    run = solve_ivp(lambda t, y: rates(t, *y), (0, time[-1]), initial, "DOP853", time, rtol=1e-10, atol=1e-12)
-    exact = run.y[: len(columns)]
+    """Write the first states under the names in `columns`, beside the `given` columns."""
+    exact = simulate(rates, initial, time)[: len(columns)]
     noisy = exact * np.random.default_rng(1).lognormal(0, 0.03, exact.shape)
-    lines = ["# Synthetic data: the model named in the library's description, with 3% log-normal noise."]
-    lines.append(",".join(["time", *columns, *given]))
-    lines += [",".join(f"{value:.4g}" for value in row) for row in zip(time, *noisy, *given.values(), strict=True)]
-    (EXAMPLES / rates.__name__ / "data.csv").write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+    rows = zip(time, *noisy, *given.values(), strict=True)
+    save(rates.__name__, "3% log-normal noise", ["time", *columns, *given], rows)
+
+
+def write_pendulum() -> None:
+    time = np.arange(0, 10.1, 0.2)
+    exact = simulate(pendulum, [2.5, 0], time)
+    noisy = np.random.default_rng(1).normal(exact, 0.03)
+    save("pendulum", "normal noise of sd 0.03", ["time", "angle", "speed"], zip(time, *noisy, strict=True))
+
+
+def write_new_cases() -> None:
+    """A town of 50,000, in which 3 of 10 cases are reported."""
+
+    def rates(t: float, s: float, i: float) -> list[float]:
+        return [-8e-6 * s * i, 8e-6 * s * i - 0.25 * i]
+
+    days = np.arange(0, 127.0, 7)
+    cases = np.random.default_rng(1).poisson(-0.3 * np.diff(simulate(rates, [50_000, 10], days)[0]))
+    save("new_cases", "Poisson noise", ["time", "cases"], zip(days[1:], cases, strict=True))
+
+
+def write_repeated_doses() -> None:
+    """Two compartments in closed form. A bolus is followed by two infusions of two hours, at twice the amount."""
+    matrix = np.array([[-0.4 - 0.2, 0.12], [0.4, -0.12]])
+
+    def level(since: float, amount: float, rate: float) -> float:
+        if not rate:
+            return float(expm(matrix * since)[0, 0] * amount / 20)
+        spread = expm(matrix * since) - expm(matrix * max(since - amount / rate, 0))
+        return float(np.linalg.solve(matrix, spread)[0, 0] * rate / 20)
+
+    rng, rows = np.random.default_rng(1), list[tuple[float | str, ...]]()
+    doses = {0.0: (100, 0), 12.0: (200, 100), 24.0: (200, 100)}
+    for time in (0, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 13, 14, 15, 16, 20, 24, 25, 26, 27, 28, 32, 36, 48, 72):
+        if exact := sum(level(time - at, *dose) for at, dose in doses.items() if at < time):
+            rows.append((time, ".", ".", exact * rng.lognormal(0, 0.03), 0))
+        if time in doses:
+            rows.append((time, *doses[time], ".", 1))
+    save("repeated_doses", "3% log-normal noise", ["TIME", "AMT", "RATE", "DV", "EVID"], rows)
 
 
 if __name__ == "__main__":
@@ -85,3 +138,6 @@ if __name__ == "__main__":
     write(gene_regulation, ["lacI", "tetR", "cI"], [60, 10, 5], np.arange(0, 25.5, 0.5))
     hours = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 16, 24, 36, 48])
     write(pharmacokinetics, ["conc"], [0, 200, 0], hours, dose=np.full(len(hours), 200.0))
+    write_pendulum()
+    write_new_cases()
+    write_repeated_doses()

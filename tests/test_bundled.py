@@ -42,6 +42,15 @@ PLANTED = {
         "first_order_absorption(gut, conc); distribution(conc, body); first_order_elimination(conc)",
         {"conc.volume": 20, "distribution(conc, body).k12": 0.4},
     ),
+    "repeated_doses": (
+        "distribution(DV, body); first_order_elimination(DV)",
+        {"DV.volume": 20, "first_order_elimination(DV).ke": 0.2},
+    ),
+    "new_cases": (
+        "infection(S, I); removal(I); reporting(I, cases)",
+        {"cases.fraction": 0.3, "removal(I).gamma": 0.25},
+    ),
+    "pendulum": ("linear(angle, speed); linear(speed, speed); sine(speed, angle)", {"sine(speed, angle).c": -4}),
 }
 
 
