@@ -31,6 +31,7 @@ class DataScales:
 
     def __init__(self, library: Library, dataset: Dataset) -> None:
         self._library, self._variables, self._sizes = library, library.variables, DataSizes(library, dataset)
+        self.open_starts = self._sizes.open_starts()
         self._resolved: dict[tuple[Instance | str, str], Parameter] = {}
 
     def parameter(self, owner: Instance | str, key: str) -> Parameter:

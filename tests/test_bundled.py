@@ -75,6 +75,14 @@ def test_wide_ranges_give_the_same_model_in_other_units(seed, tmp_path, solved):
     assert best.parameters["represses(cI, lacI).half"] == pytest.approx(0.2, rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(2, 6))
+def test_a_hidden_outbreak_is_found_from_its_small_seed(seed, tmp_path, solved):
+    """There is a second optimum, in which nobody recovers and the reproduction number is 10."""
+    best = solved(*init("new_cases", tmp_path), only=PLANTED["new_cases"][0], seed=seed).best
+    derived = {estimate.name: estimate.value for estimate in best.derived}
+    assert derived == pytest.approx({"reproduction_number": 1.6, "infectious_period": 4}, rel=0.1)
+
+
 @pytest.mark.parametrize("name", bundled_libraries())
 def test_processes_are_described_and_any_one_type_can_be_used_alone(name):
     library = load_library(name)

@@ -155,6 +155,12 @@ class DataSizes:
             return _size_of(np.array(variable.initial[:2]))
         return size or start
 
+    def open_starts(self) -> dict[str, Size]:
+        """The sizes of the hidden states whose initial range has an `auto` end. That end is far from typical."""
+        initial = {name: v.initial for name, v in self._variables.items() if name not in self._measured}
+        hidden = [name for name, r in initial.items() if isinstance(r, InitialRange) and math.isinf(r.high - r.low)]
+        return {name: size for name in hidden if (size := self.of_variable(name))}
+
     def initial_reach(self, name: str) -> float:
         """How far from 0 the initial value of the hidden state `name` may be."""
         if size := self.of_variable(name):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scipm_asp.data.sizes import DataSizes
 from scipm_asp.data.types import Dataset
 from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.timeline import measurements
@@ -13,6 +14,7 @@ def typical_sizes(library: Library, data: Dataset) -> dict[str, float]:
     variables = library.variables
     sizes = {name: 0.0 for name, variable in variables.items() if variable.kind == "state"}
     sizes |= {name: max(abs(bounds.low), abs(bounds.high)) / 10 for name, bounds in data.fitted_initial.items()}
+    sizes |= {name: size.most for name, size in DataSizes(library, data).open_starts().items()}
     for experiment in data.experiments:
         doses = {name: float(np.abs(own.amount).max(initial=0.0)) for name, own in experiment.doses.items()}
         for given in experiment.initial, doses:

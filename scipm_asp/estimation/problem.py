@@ -122,6 +122,10 @@ class EstimationProblem:
         knees |= {
             state: _INITIAL_KNEE * prepared.sizes.get(state, bounds.high) for state, (bounds, _) in self._starts.items()
         }
+        # A hidden state may grow from a seed that is as small as the least measurement.
+        knees |= {
+            state: min(size.least, _INITIAL_KNEE * size.most) for state, size in prepared.scales.open_starts.items()
+        }
         bounds = [unknown.bounds for unknown in self.unknowns]
         carry = [unknown.name in self.likelihood.carries for unknown in self.unknowns]
         return Box(
