@@ -98,7 +98,7 @@ def _tables(model: Model, typesetter: Typesetter) -> list[str]:
         values.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _breakable(row.name)])
     return [
         *_table(["l", 0.27, 0.32, 0.14], ["Symbol", "Name", "What it is", "Unit"], key),
-        *_table(["l", "r", 0.2, 0.14, 0.26], ["Symbol", "Value", r"95\% interval", "Unit", "Name"], values),
+        *_table(["l", "r", 0.19, 0.12, 0.33], ["Symbol", "Value", r"95\% interval", "Unit", "Name"], values),
     ]
 
 

@@ -76,7 +76,7 @@ def _lettering(label: Label, families: list[str]) -> dict[str, Any]:
         "va": "center",
         "fontfamily": families,
         "fontsize": FONT_SIZE * _POINT,
-        "fontweight": "bold" if label.bold else "normal",
+        "fontweight": "bold" if label.bold and families == [*FONTS] else "normal",  # other fonts may have no bold
         "linespacing": LINE_HEIGHT / FONT_SIZE,
         "color": INK,
         "parse_math": False,  # a user's `$` is a dollar sign
