@@ -19,9 +19,11 @@ from scipm_asp.export import export
 from scipm_asp.files import write_file
 from scipm_asp.library import parse_items
 from scipm_asp.library.types import Constraint, Library
-from scipm_asp.results import simulation
+from scipm_asp.results import profile, simulation
+from scipm_asp.results.changes import Changes
 from scipm_asp.results.model_text import model_text
 from scipm_asp.results.summary import summary
+from scipm_asp.results.verdict import cautions
 from scipm_asp.scoring import default_rank
 from scipm_asp.search.campaign import Progress
 from scipm_asp.search.solve import Search
@@ -52,6 +54,19 @@ class Simulation(simulation.Simulation):
         return columns(self) if path is None else write_file(path, columns(self), force)
 
 
+class Profile(profile.Profile):
+    """How much worse the fit is with one value held away from its estimate. It prints as a table."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def plot(self, path: Target = None, *, force: bool = False) -> "Figure":
+        """A Matplotlib figure, which is also saved if there is a `path`. `force` replaces a file that exists."""
+        from scipm_asp.report import plot_profile
+
+        return plot_profile(self, path, force)
+
+
 class Model(results.Model):
     """A structure with fitted values. It prints, simulates, plots and exports itself."""
 
@@ -61,18 +76,27 @@ class Model(results.Model):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
-    def simulate(self, times: Any = None, **changes: Unpack[simulation.Changes]) -> Simulation:
+    def simulate(self, times: Any = None, **changes: Unpack[Changes]) -> Simulation:
         """Simulate at these times, at the measured ones for "data", or by default at enough to draw a curve.
 
-        `experiment` chooses one experiment. `initial` and `parameters` map names to new values, `inputs` is a table
-        of new inputs with its time in the column `time`, and `start` is when the initial values hold.
+        `experiment` chooses one experiment. `initial` and `parameters` map names to new values; the second also takes
+        inputs and columns. `inputs` is a table of new inputs or doses with its time in the column `time`, and `start`
+        is when the initial values hold. The 95% band holds the doubt about the fitted values, and with `noise=True`
+        that of a measurement too. `band=False` leaves it out.
         """
-        return Simulation.of(self, times, changes)
+        return Simulation.of_model(self, times, changes)
+
+    def profile(self, name: str, experiment: Choice = None) -> Profile:
+        """The profile likelihood of the parameter or initial value with this `name`, which may be shortened.
+
+        `experiment` says whose initial value is meant, where each has its own.
+        """
+        return Profile.of(self, name, experiment)
 
     def plot(
         self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
     ) -> "Figure":
-        """A Matplotlib figure: "fit", "residuals", "hidden", "contributions" or "diagram"."""
+        """A Matplotlib figure: "fit", "residuals", "standardised", "hidden", "contributions" or "diagram"."""
         from scipm_asp.report import plot
 
         return plot(None, self, figure, path, experiment, force)
@@ -95,6 +119,11 @@ class Run(results.Run[Model]):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
+    def to_dict(self, models: Sequence[results.Model] | None = None) -> dict[str, Any]:
+        """The run as `solve --json` prints it, with all `models` or the given ones, and the cautions on the first."""
+        listed = self.models if models is None else models
+        return super().to_dict(models) | {"cautions": cautions(self, listed[0]) if listed else []}
+
     def select(self, with_: Sequence[str] = (), without: Sequence[str] = ()) -> Sequence[Model]:
         """The ranked models that have all the items `with_` and none of those `without`."""
         if not with_ and not without:
@@ -115,13 +144,19 @@ class Run(results.Run[Model]):
         *,
         model: int | str | None = None,
         top: int | None = None,
-        **changes: Unpack[simulation.Changes],
+        **changes: Unpack[Changes],
     ) -> Simulation:
-        """Simulate as `Model.simulate` does: the best model, another, or the weighted average of the `top` models."""
+        """Simulate as `Model.simulate` does: the best model, another, or the weighted average of the `top` models.
+
+        `model` is a rank or an id. Without one, the band also holds the doubt about the structure.
+        """
         if model is not None and top is not None:
             raise InputError("a model and an average of the top models were both asked for", mend="Choose one.")
-        chosen = self.model(1 if model is None else model) if top is None else simulation.top_models(self, top)
-        return Simulation.of(chosen, times, changes)
+        if top is not None:
+            return Simulation.of_average(self, top, times, changes)
+        return Simulation.of_model(
+            self.model(1 if model is None else model), times, changes, self if model is None else None
+        )
 
     def plot(
         self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False

@@ -69,7 +69,7 @@ def test_a_brief_spell_is_drawn(awkward):
 
 
 def test_residuals_give_the_error_and_the_test_error(decay):
-    panels, variance = ModelCharts(decay.best).residuals().panels, decay.bench.yardstick.variances[0]
+    panels, variance = ModelCharts(decay.best).residuals().panels, decay.prepared.loss.variances["tank.c"]
     for label, error in ("data", decay.best.error), ("held out", decay.best.test_error):
         residuals = np.concatenate([own.y for panel in panels for own in panel.series if own.label == label])
         assert np.mean(residuals**2) / variance == pytest.approx(error)
@@ -94,7 +94,7 @@ def test_many_experiments_are_folded_and_capped(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "MOST_PANELS", 24)
     text = Page(run.report()).text
     assert "first 24 of 30 panels" in text
-    assert text.count("median of 30 experiments") == 1
+    assert text.count("median of 30,") == 1
     assert "first 24 of" not in Page(run.report(experiment=30)).text
 
 

@@ -32,7 +32,7 @@ def command(run, *arguments):
 
 def test_the_measured_times_give_the_reported_error(run):
     table = pd.DataFrame(run.best.simulate("data"))
-    assert list(table) == ["experiment", "time", "tank.c", "pump.flow"]
+    assert list(table) == ["experiment", "time", "tank.c", "pump.flow", "tank.c.low", "tank.c.high"]
     seen = np.concatenate([experiment.observed["tank.c"] for experiment in run.data.experiments])
     assert np.mean((table["tank.c"] - seen) ** 2) / seen.var() == pytest.approx(run.best.error)
 
@@ -41,7 +41,7 @@ def test_the_measured_times_give_the_reported_error(run):
 @given(st.lists(st.floats(0, 50), min_size=1, max_size=6), *[st.floats(0.1, 9)] * 4)
 def test_new_values_give_the_closed_form(run, times, start, k, flow, volume):
     changed = {"k": k, "pump.flow": flow, "volume": volume}  # a fitted parameter, an input and a fixed parameter
-    simulation = run.model(PLAIN.id).simulate(times, experiment=2, initial={"tank": start}, parameters=changed)
+    simulation = run.model(PLAIN.id).simulate(times, experiment=2, initial={"tank": start}, parameters=changed, band=False)
     assert simulation["time"].tolist() == times
     assert simulation["tank.c"] == pytest.approx(exact(times, start, k, flow / volume), rel=1e-6)
 
@@ -61,8 +61,8 @@ def test_an_average_follows_the_weights(run):
     assert len(models) == 2 and weights.min() > 0.025
     average = run.simulate(times, top=0, experiment=1)
     assert average["tank.c"] == pytest.approx(weights @ each)
-    assert average["tank.c.sd"] == pytest.approx(np.sqrt(weights.prod()) * np.abs(each[0] - each[1]))
-    assert (average["tank.c.low"], average["tank.c.high"]) == (pytest.approx(each.min(0)), pytest.approx(each.max(0)))
+    assert list(average)[2:6] == ["tank.c", "tank.c.sd", "tank.c.low", "tank.c.high"]
+    assert (average["tank.c.low"] < each.min(0)).all() and (average["tank.c.high"] > each.max(0)).all()
     assert run.simulate(times, top=1, experiment=1)["tank.c"] == pytest.approx(each[0])
     assert len(average.plot().axes[0].patches) == 1  # the band
 

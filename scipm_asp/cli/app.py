@@ -1,6 +1,7 @@
 """The Typer application, and the options that several commands share."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -57,11 +58,14 @@ def _commands(
     pass
 
 
+_PAIR = re.compile(r"((?:\[.*\]|[^=])*)(=)?(.*)", re.S)  # a group's name, as in `k[site=2]`, has a sign of its own
+
+
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     """The values of a repeatable NAME=VALUE option."""
     found: dict[str, str] = {}
     for text in texts or ():
-        name, equals, value = map(str.strip, text.partition("="))
+        name, equals, value = map(str.strip, _PAIR.fullmatch(text).groups(""))  # type: ignore[union-attr]
         if not equals:
             raise InputError(f"{option} {text} has no '='", mend=f"Write {option} NAME=VALUE.")
         if "=" in value:

@@ -1,5 +1,7 @@
-"""The commands `report`, `simulate` and `export`."""
+"""The commands `report`, `simulate`, `profile` and `export`."""
 
+import json
+import math
 import sys
 from decimal import Decimal
 from pathlib import Path
@@ -7,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from scipm_asp.cli.app import RankOption, RunArgument, TimeOption, app, pairs
+from scipm_asp.cli.app import JsonOption, RankOption, RunArgument, TimeOption, app, pairs
 from scipm_asp.errors import InputError
 from scipm_asp.export import FORMATS
 
@@ -46,7 +48,7 @@ def _times(text: str | None) -> list[float] | str | None:
     if text is None or text == "data":
         return text
     if ":" not in text:
-        return [finite("each of --times", part) for part in text.split(",")]
+        return [math.inf if part.strip() == "inf" else finite("each of --times", part) for part in text.split(",")]
     start, stop, *steps = (Decimal(repr(finite("each part of --times", part))) for part in text.split(":"))
     step = steps[0] if steps else (stop - start) / 200
     if len(steps) > 1 or step <= 0 or stop < start:
@@ -68,10 +70,14 @@ def simulate(
     ] = None,
     set_: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter, or hold an input constant. Repeatable."),
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter, an input or a column. Repeatable."),
     ] = None,
-    inputs: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of times and new inputs.")] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of times and new inputs or doses.")
+    ] = None,
     time: TimeOption = None,
+    band: Annotated[bool, typer.Option(help="Add the ends of a 95% band for each variable.")] = True,
+    noise: Annotated[bool, typer.Option("--noise", help="Widen the band by the noise of a measurement.")] = False,
     rank: RankOption = None,
     out: Annotated[Path | None, typer.Option(help="Write the CSV here instead of printing it.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it as a .png, .svg or .pdf.")] = None,
@@ -90,6 +96,8 @@ def simulate(
         parameters=pairs(set_, "--set"),
         inputs=inputs,
         time=time,
+        band=band,
+        noise=noise,
     )
     if plot:
         simulation.plot(plot, force=force)
@@ -98,6 +106,30 @@ def simulate(
         _deliver(simulation.export(out, force=force))
     if simulation.failures:
         raise typer.Exit(1)
+
+
+@app.command()
+def profile(
+    folder: RunArgument,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A parameter, or a state for its initial value.")],
+    model: ModelOption = "1",
+    experiment: ExperimentOption = None,
+    rank: RankOption = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .png, .svg or .pdf; by default profile.png in the run folder."),
+    ] = None,
+    as_json: JsonOption = False,
+    force: ForceOption = False,
+) -> None:
+    """Hold one fitted value at a range of numbers, fit the rest again, and show how much worse the fit is."""
+    from scipm_asp.api import open_run
+
+    found = open_run(folder, rank).model(model).profile(name, experiment)
+    print(json.dumps(found.to_dict(), ensure_ascii=False) if as_json else found, flush=True)
+    if plot or not as_json:
+        found.plot(path := plot or folder / "profile.png", force=force or not plot)
+        print(f"Wrote {path}", file=sys.stderr)
 
 
 def _deliver(result: str | Path) -> None:

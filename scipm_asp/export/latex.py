@@ -10,6 +10,7 @@ from scipm_asp.results.notation import Part, Typesetter, has_roots, typeset
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.symbols import GREEK, Symbol
 from scipm_asp.results.tables import figure
+from scipm_asp.results.verdict import data_notes, diagnostics_table
 
 _LINE = 70  # about how many characters of mathematics fit on a line
 _ESCAPES = str.maketrans(
@@ -54,6 +55,8 @@ LATEX = typeset(
         "abs": r"\left|{}\right|",
         "if": r"\begin{{cases}} {1} & \text{{if }} {0} \\ {2} & \text{{otherwise}} \end{{cases}}",
         "rate": r"\frac{{\mathrm{{d}}\,{}}}{{\mathrm{{d}}t}}",
+        "new": "{{{}}}^+",
+        "when": r"{} \quad \text{{when }} {}",
         "initial": "{}(t_0)",
     },
     _BRACKETS,
@@ -96,9 +99,15 @@ def _tables(model: Model, typesetter: Typesetter) -> list[str]:
     for row in estimate_rows(model, typesetter):
         interval = " to ".join(f"${end}$" for end in row.interval) + (f" ({_text(row.note)})" if row.note else "")
         values.append([f"${row.symbol}$", f"${row.value}$", interval.strip(), _text(row.unit), _breakable(row.name)])
+    header, fits = diagnostics_table(model)
     return [
         *_table(["l", 0.27, 0.32, 0.14], ["Symbol", "Name", "What it is", "Unit"], key),
         *_table(["l", "r", 0.19, 0.12, 0.33], ["Symbol", "Value", r"95\% interval", "Unit", "Name"], values),
+        *_table(
+            [0.14, "r", *[0.12] * (len(header) - 2)],
+            [_text(title[0].upper() + title[1:]) for title in header],
+            [[_breakable(name), *(_text(cell.replace("-", "−")) for cell in cells)] for name, *cells in fits],
+        ),
     ]
 
 
@@ -115,6 +124,7 @@ def latex(model: Model, experiment: int | str | None) -> str:
         r"\raggedright",
         f"Processes: {_text(str(model.structure)) or 'none'}.",
         f"The error is {error} with {model.k} fitted values, and BIC is ${figure(model.bic, 6)}$.",
+        *map(_text, data_notes(model)),
         r"\begin{align}",
         " \\\\\n".join(_equation(*equation) for equation in typesetter.equations()),
         r"\end{align}",

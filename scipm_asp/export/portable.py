@@ -6,10 +6,11 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from scipm_asp.dynamics.system import System
-from scipm_asp.expressions.tree import Expr, apply, symbol
-from scipm_asp.results.cases import Case, trace
+from scipm_asp.expressions.tree import Expr, apply
+from scipm_asp.results.cases import Case
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import is_root, rewritten
+from scipm_asp.results.simulator import Overrides, Request, Simulator
 from scipm_asp.results.symbols import GREEK
 
 GREEK_NAMES = {letter: name for name, letter in GREEK.items()}
@@ -46,8 +47,8 @@ def integrable(model: Model, shown: Sequence[Case]) -> System:
     """The model's system, less the states that no measurement depends on if one of those cannot be integrated."""
     whole, measured = model.system, model.system.upstream(model.prepared.measured)
     if idle := [state for state in whole.states if state not in measured.terms]:
-        for _, failure in trace(model, [case.experiment for case in shown], [symbol(state) for state in idle]):
-            if failure:
+        for outcome in Simulator(model, idle, Overrides()).run([Request(c.experiment, c.place) for c in shown]):
+            if failure := outcome.failure or (outcome.unknown and "it needs values that no measurement informs"):
                 message = "Leaving out %s, which no measurement depends on, since the simulation failed (%s)"
                 logging.getLogger("scipm_asp").warning(message, ", ".join(idle), failure)
                 return measured

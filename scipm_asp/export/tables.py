@@ -39,4 +39,6 @@ def ranking(run: Run[Any]) -> str:
 
 
 def columns(table: Mapping[str, NDArray[Any]]) -> str:
-    return _csv(table, zip(*(column.tolist() for column in table.values()), strict=True))
+    cells = {name: column.tolist() for name, column in table.items()}
+    cells["time"] = ["inf" if time == math.inf else time for time in cells["time"]]
+    return _csv(table, zip(*cells.values(), strict=True))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
@@ -18,6 +17,11 @@ from scipm_asp.expressions.tree import symbol
 from scipm_asp.library.types import BY_EXPERIMENT
 
 
+def _mean(values: list[float]) -> float:
+    """Of numbers, or of arrays of draws."""
+    return sum(values) / len(values)
+
+
 def held_out_experiments(problem: Problem, values: Values) -> list[Experiment]:
     """The held-out experiments, with every initial value set and none fitted to them.
 
@@ -26,7 +30,7 @@ def held_out_experiments(problem: Problem, values: Values) -> list[Experiment]:
     """
     experiments = problem.held_out.experiments if problem.held_out else ()
     pairs = list(zip(values.initial, problem.data.experiments, strict=True))
-    means = {state: fmean(own[state] for own, e in pairs if state not in e.absent) for state in values.initial[0]}
+    means = {state: _mean([own[state] for own, e in pairs if state not in e.absent]) for state in values.initial[0]}
     fitted = values.initial if problem.continues else [means] * len(experiments)
     return [replace(e, initial=own | e.initial) for e, own in zip(experiments, fitted, strict=True)]
 
@@ -39,7 +43,7 @@ def parameters_in(experiment: Experiment, system: System, values: Values) -> dic
         if own in values.parameters:
             found[name] = values.parameters[own]
         elif parameter.by == BY_EXPERIMENT:
-            found[name] = fmean(value for key, value in values.parameters.items() if key.startswith(f"{name}["))
+            found[name] = _mean([value for key, value in values.parameters.items() if key.startswith(f"{name}[")])
         elif parameter.by:
             raise InputError(f"'{experiment.name}' needs {own}, but no fitted experiment is in that group")
     return found

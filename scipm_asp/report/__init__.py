@@ -11,6 +11,7 @@ from scipm_asp.report.charts import Chart
 from scipm_asp.report.layout import lay_out
 from scipm_asp.report.model_charts import ModelCharts
 from scipm_asp.report.primitives import Drawing
+from scipm_asp.report.profile_chart import profile_chart
 from scipm_asp.report.simulation_chart import simulation_chart
 from scipm_asp.results.model import Model
 from scipm_asp.results.run import Run
@@ -18,6 +19,7 @@ from scipm_asp.results.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from scipm_asp.results.profile import Profile
     from scipm_asp.results.simulation import Simulation
 
 REPORT = "report.html"
@@ -35,7 +37,7 @@ def write_report(
     if path is not None and Path(path).suffix.lower() not in (".html", ".htm", ""):
         mend = "End its name with .html. A browser can print it as PDF, and --figures DIR saves its pictures."
         raise InputError("the report is an HTML page", Location(str(path)), mend)
-    text = page(run, ModelCharts(run.model(model), experiment) if run.models else None, top)
+    text = page(run, ModelCharts(run.model(model), experiment, run) if run.models else None, top)
     return write_file(run.folder / REPORT if path is None else path, text, force or path is None)
 
 
@@ -44,7 +46,7 @@ def save_figures(
 ) -> list[Path]:
     """Save each figure under its name, in numbered pages if it has many panels."""
     pages: dict[Path, Chart | Drawing] = {}
-    for name, figure in all_figures(run, ModelCharts(run.model(model), experiment)).items():
+    for name, figure in all_figures(run, ModelCharts(run.model(model), experiment, run)).items():
         own: Sequence[Chart | Drawing] = figure.pages() if isinstance(figure, Chart) else [figure]
         for number, page in enumerate(own, 1):
             pages[Path(folder, f"{name}-{number}.{kind}" if len(own) > 1 else f"{name}.{kind}")] = page
@@ -75,12 +77,16 @@ def plot(
     run: Run[Any] | None, model: Model, name: str, path: str | Path | None, experiment: int | str | None, force: bool
 ) -> "Figure":
     """One figure by name. Those of a whole run need the `run`."""
-    charts = ModelCharts(model, experiment)
+    charts = ModelCharts(model, experiment, run)
     if run and name in OF_RUN:
         return draw(OF_RUN[name](run, charts), path, force)
     if name not in OF_MODEL:
         raise unknown("figure", name, [*OF_MODEL, *(OF_RUN if run else ())])
     return draw(OF_MODEL[name](charts), path, force)
+
+
+def plot_profile(profile: "Profile", path: str | Path | None, force: bool) -> "Figure":
+    return draw(profile_chart(profile), path, force)
 
 
 def plot_simulation(simulation: "Simulation", path: str | Path | None, force: bool) -> "Figure":

@@ -13,6 +13,7 @@ from scipm_asp.results.run import Run
 OF_MODEL: dict[str, Callable[[ModelCharts], Chart | Drawing]] = {
     "fit": ModelCharts.fit,
     "residuals": ModelCharts.residuals,
+    "standardised": ModelCharts.standardised,
     "hidden": ModelCharts.hidden,
     "contributions": ModelCharts.contributions,
     "diagram": lambda charts: diagram(charts.model, charts.flows()),

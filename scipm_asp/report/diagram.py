@@ -66,6 +66,7 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
             found[target] = BOTH if adds and takes else TAKES if takes else ADDS
         elif target in model.system.formulas:
             found[target] = SETS
+    found |= {full(own.target): SETS for event in process.events for own in event.assignments}
     found = {name: link for name, link in found.items() if name in shown}
     linked = {name.partition(".")[0] for name in found}
     return found | {entity: READS for entity in instance.entities if entity not in linked}

@@ -34,6 +34,11 @@ _STYLES = {
     "dashes": Style(_COLOUR, width=1.7, dashes=(6, 4)),
     "dots": Style(fill=_COLOUR, opacity=0.8, radius=2.3),
     "rings": Style(_COLOUR, width=1.3, radius=3),
+    "diamonds": Style(fill=_COLOUR, opacity=0.9, radius=2.8, corners=[(0, -1), (1, 0), (0, 1), (-1, 0)]),
+    "crosses": Style(_COLOUR, width=1.8, radius=4, corners=[(-1, -1), (1, 1), (0, 0), (1, -1), (-1, 1), (0, 0)]),
+    "below": Style(_COLOUR, radius=3.5, corners=[(-1, -0.7), (1, -0.7), (0, 1)]),
+    "above": Style(_COLOUR, radius=3.5, corners=[(-1, 0.7), (1, 0.7), (0, -1)]),
+    "ticks": Style(_COLOUR, width=1.8, radius=7, corners=[(0, -1), (0, 1)]),
     "band": Style(fill=_COLOUR, opacity=0.2),
 }
 
@@ -67,6 +72,8 @@ def _thinned(x: Floats, y: Floats) -> NDArray[np.intp]:
 def _marks(series: Series, across: Scale, up: Scale) -> list[Mark]:
     style, x = _style(series), across.nearby(series.x)
     edges = [series.y] if series.upper is None else [series.y, series.upper]
+    if series.style == "ticks":
+        edges = [np.full(len(x), up.low)]
     if len(edges) == 2:  # a band may run off the axis, even to 0 on a log scale
         edges = [np.clip(edge, up.low, up.high) for edge in edges]
     edges = [up.nearby(edge) for edge in edges]
@@ -120,7 +127,7 @@ def _margin(panel: Panel, up: Scale) -> float:
 def _frame(panel: Panel, up: Scale, left: float, top: float, width: float) -> Frame:
     across = scale(panel.x, (series.x for series in panel.series), width)
     while sum(text_width(text) + _GAP for _, text in across.ticks) > width and len(across.ticks) > 1:
-        across = across._replace(ticks=across.ticks[::2])
+        across = across._replace(ticks=across.ticks[::-2][::-1])
     marks = [mark for series in panel.series for mark in _marks(series, across, up)]
     if panel.baseline:
         marks.insert(0, path([(across.low, 0), (across.high, 0)], Style(GREY)))
@@ -139,24 +146,36 @@ def _title(panel: Panel, width: float) -> list[str]:
     return _wrapped(panel.title, width / 1.1)  # bold letters are wider
 
 
+def _rows(panels: Sequence[Panel], columns: int) -> list[list[tuple[int, int]]]:
+    """For each row, the column and the number of each of its panels."""
+    rows, last = list[list[tuple[int, int]]](), columns - 1
+    for number, panel in enumerate(panels):
+        column = (last + 1) % columns if panel.column is None else panel.column
+        rows += [[]] * (column <= last)
+        rows[-1].append((last := column, number))
+    return rows
+
+
 def lay_out(figure: Chart | Drawing) -> Drawing:
     """A figure ready to be written. Text is wrapped, and the margins grow to hold it."""
     if isinstance(figure, Drawing):
         return figure
-    panels, columns = figure.panels, min(figure.columns, len(figure.panels))
+    panels, columns = figure.panels, figure.columns
+    rows = _rows(panels, columns)
+    columns = 1 + max(column for row in rows for column, _ in row)
     scales = [_y_scale(panel) for panel in panels]
     margin = _GAP + max(map(_margin, panels, scales))
     width = max(_WIDTHS.get(columns, _NARROW) - margin - 2 * _GAP, _HEIGHT)
     step = margin + width + 2 * _GAP
     legends = [_legend(panels, margin, _GAP / 2, columns * step - margin)] * figure.one_legend
     frames, top = list[Frame](), sum(legend.height + _GAP / 2 for legend in legends)
-    for first in range(0, len(panels), columns):
-        row = list(zip(panels[first : first + columns], scales[first:], strict=False))
-        top += _GAP + LINE_HEIGHT * max(len(_title(panel, width)) for panel, _ in row)
-        frames += [_frame(panel, up, margin + k * step, top, width) for k, (panel, up) in enumerate(row)]
-        top += _HEIGHT + 3 * TICK + LINE_HEIGHT * (1 + max(len(_wrapped(panel.x.label, width)) for panel, _ in row))
+    for places in rows:
+        row = [(margin + column * step, panels[number], scales[number]) for column, number in places]
+        top += _GAP + LINE_HEIGHT * max(len(_title(panel, width)) for _, panel, _ in row)
+        frames += [_frame(panel, up, left, top, width) for left, panel, up in row]
+        top += _HEIGHT + 3 * TICK + LINE_HEIGHT * (1 + max(len(_wrapped(panel.x.label, width)) for _, panel, _ in row))
         if not figure.one_legend:
-            own = [_legend([panel], margin + k * step, top, width) for k, (panel, _) in enumerate(row)]
+            own = [_legend([panel], left, top, width) for left, panel, _ in row]
             legends, top = legends + own, top + max(legend.height for legend in own)
     marks = [mark for legend in legends for mark in legend.marks]
     return Drawing(columns * step, top + TICK, marks, [label for legend in legends for label in legend.labels], frames)

@@ -29,7 +29,7 @@ def _symbol(symbol: Symbol) -> str:
 
 MATHML = typeset(
     {op: f"<mrow>{{}}<mo>{sign}</mo>{{}}</mrow>" for op, sign in SIGNS.items()}
-    | {op: f"<mrow>{{}}{_WORD.format(op)}{{}}</mrow>" for op in ("and", "or")}
+    | {op: f"<mrow>{{}}{_WORD.format(op)}{{}}</mrow>" for op in ("and", "or", "when")}
     | {op: _call(f"<mi>{op}</mi>") for op in ("exp", "sin", "cos", "tanh")}
     | {op: _call(f"<mi>{op}</mi>", "{}<mo>,</mo>{}") for op in ("min", "max")}
     | {
@@ -43,6 +43,7 @@ MATHML = typeset(
         "abs": "<mrow><mo>|</mo>{}<mo>|</mo></mrow>",
         "if": _CASES,
         "rate": f"<mfrac><mrow>{_D}{{}}</mrow><mrow>{_D}<mi>t</mi></mrow></mfrac>",
+        "new": "<msup>{}<mo>+</mo></msup>",
         "initial": _call("{}", "<msub><mi>t</mi><mn>0</mn></msub>"),
     },
     _BRACKETS,

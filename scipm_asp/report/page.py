@@ -17,8 +17,8 @@ from scipm_asp.results.model import Model
 from scipm_asp.results.notation import Typesetter, has_roots
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.run import Run
-from scipm_asp.results.summary import cautions, coverage
 from scipm_asp.results.tables import figure
+from scipm_asp.results.verdict import NULL, cautions, coverage, data_notes, diagnostics_table, places, ranking_note
 from scipm_asp.scoring import CRITERIA, evidence_for
 
 MOST_PANELS = 300  # in one chart
@@ -26,18 +26,13 @@ _EXAMPLES = 5  # structures that are named for each reason of failure
 
 
 def _ranking(run: Run[Any], top: int) -> list[dict[str, Any]]:
-    """Each of the top models, with how its processes differ from the best's."""
-    models, criterion = list(run.models[: top or None]), evidence_for(run.rank, run.settings.loss)
-    best = set(models[0].processes)
-    return [
-        {
-            "model": model,
-            "criterion": criterion.of(model.score),
-            "added": [label for label in model.processes if label not in best],
-            "dropped": sorted(best - set(model.processes)),
-        }
-        for model in models
-    ]
+    """Each of the top models, with how its processes differ from the best's, and the null model."""
+    best, rows = run.best.processes, []
+    for place in places(run, run.models[: top or None]):
+        own = place.model.processes if place.model else best
+        changes = {"added": [x for x in own if x not in best], "dropped": [x for x in best if x not in own]}
+        rows.append(place._asdict() | changes)
+    return rows
 
 
 def _failures(run: Run[Any]) -> list[tuple[str, int, list[str]]]:
@@ -53,6 +48,12 @@ def _of_model(run: Run[Any], charts: ModelCharts, top: int) -> dict[str, Any]:
     typesetter = Typesetter(model, MATHML)
     return {
         "figures": all_figures(run, charts),
+        "cautions": cautions(run, model),
+        "data_notes": data_notes(model),
+        "diagnostics": diagnostics_table(model),
+        "null": NULL,
+        "ranking_note": ranking_note(run),
+        "unknown": charts.unknown,
         "cut_short": charts.failures,
         "ranking": _ranking(run, top),
         "equations": typesetter.equations(),
@@ -70,7 +71,9 @@ def page(run: Run[Any], charts: ModelCharts | None, top: int) -> str:
     environment.filters.update(
         figure=figure,
         commas="{:,}".format,
-        math=lambda text: Markup(f'<math displaystyle="true">{text}</math>'),  # `MATHML` has escaped the names
+        math=lambda text: Markup(
+            f'<math displaystyle="true">{text}</math>' if text.startswith("<") else text
+        ),  # `MATHML` has escaped the names
         operator=lambda op: f'<mo form="infix">{SIGNS[op]}</mo>' if op else "",
     )
     folder = files(__package__)
@@ -82,7 +85,6 @@ def page(run: Run[Any], charts: ModelCharts | None, top: int) -> str:
         run=run,
         name=run.folder.resolve().name,
         coverage=coverage(run),
-        cautions=cautions(run),
         criterion=CRITERIA[run.rank].label,
         evidence=evidence_for(run.rank, run.settings.loss).label,
         failures=_failures(run),

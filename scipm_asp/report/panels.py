@@ -1,64 +1,133 @@
 """Panels against time, titled and labelled in the data's own words, for models and simulations alike."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from scipm_asp.data.types import Experiment, Floats
-from scipm_asp.report.charts import Chart, Panel, Series
-from scipm_asp.report.primitives import INK, RED
+from scipm_asp.report.charts import CURVES, Chart, Panel, Series
+from scipm_asp.report.primitives import GREEN, INK, RED
 from scipm_asp.report.scales import Axis
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import Case
 
+Content = Callable[[int, str], tuple[Axis, list[Series]]]
+_REST = 0.11, 0.15, 0.19  # where the state of rest is drawn, past the last time, as shares of the axis
+
+
+def _at_rest(series: Series, left: float, middle: float, right: float) -> Series:
+    """The series with its value at rest moved to a place of its own, as a short level stretch if it is a curve."""
+    rests = np.isinf(series.x)
+    if series.style not in CURVES or not rests.any():
+        return series._replace(x=np.where(rests, middle, series.x))
+
+    def moved(values: Floats) -> Floats:
+        return np.append(values[~rests], [np.nan, values[rests][0], values[rests][0]])
+
+    upper = None if series.upper is None else moved(series.upper)
+    return series._replace(x=np.append(series.x[~rests], [np.nan, left, right]), y=moved(series.y), upper=upper)
+
 
 def _time_axis(label: str, experiment: Experiment, series: list[Series]) -> tuple[Axis, list[Series]]:
     """Time is on a log scale if most measurements would otherwise be crowded at the start."""
-    later = experiment.time[experiment.time > 0]
-    if experiment.start < 0 or len(later) < 6 or later[len(later) // 2] > later[-1] / 100:
-        return Axis(label), series
-    series = [own._replace(x=np.maximum(own.x, later[0] / 3)) for own in series]
-    return Axis(label + "; 0 is at the left edge" * (experiment.start == 0), True), series
+    later, axis = experiment.time[(experiment.time > 0) & (experiment.time < np.inf)], Axis(label)
+    if experiment.start >= 0 and len(later) >= 6 and later[len(later) // 2] <= later[-1] / 100:
+        series = [own._replace(x=np.maximum(own.x, later[0] / 3)) for own in series]
+        axis = Axis(label + "; 0 is at the left edge" * (experiment.start == 0), True)
+    times = np.concatenate([own.x for own in series])
+    if np.isinf(times).any():
+        known = times[np.isfinite(times)] if np.isfinite(times).any() else np.array([experiment.start])
+        first, last = float(known.min()), float(known.max())
+        places = [last * (last / first) ** s if axis.log else last + s * (last - first or 1) for s in _REST]
+        axis, series = axis._replace(rest=(last, places[1])), [_at_rest(own, *places) for own in series]
+    return axis, series
 
 
-def points(case: Case, values: Floats) -> list[Series]:
-    """A value on each row, with fitted and held-out rows apart."""
-    time, cut = case.experiment.time, case.fitted_rows
-    both = (
-        Series("dots", "data", INK, time[:cut], values[:cut]),
-        Series("rings", "held out", RED, time[cut:], values[cut:]),
+def points(case: Case, name: str, values: Floats, label: str = "data") -> list[Series]:
+    """A variable's value on each row, with fitted, held-out and censored rows apart."""
+    time, sides = case.experiment.time, case.experiment.censored.get(name, 0)
+    fitted = np.arange(len(time)) < case.fitted_rows
+    kinds = (
+        (Series("dots", label, INK, time, values), fitted & (sides == 0)),
+        (Series("rings", "held out", RED, time, values), ~fitted & (sides == 0)),
+        (Series("below", "below this limit", INK, time, values), (sides < 0) & np.ones_like(fitted)),
+        (Series("above", "above this limit", INK, time, values), (sides > 0) & np.ones_like(fitted)),
     )
-    return [series for series in both if np.isfinite(series.y).any()]
+    return [own._replace(x=time[rows], y=values[rows]) for own, rows in kinds if np.isfinite(values[rows]).any()]
 
 
-def limits(seen: Floats, simulated: Floats, log: bool) -> tuple[float, float] | None:
-    """Limits that keep the measurements readable, if the simulation strays very far from them."""
+def doses(experiment: Experiment, first: float, last: float) -> list[Series]:
+    """When doses are given and infusions begin, between two times."""
+    given = [own.time[own.amount != 0] for own in experiment.doses.values()]
+    given += [own.time[np.diff(own.value, prepend=0) > 0] for own in experiment.infusions.values()]
+    time = np.unique(np.concatenate([[], *given]))
+    time = time[(time >= first) & (time <= last)]
+    return [Series("ticks", "dose", GREEN, time, np.full(len(time), np.nan))] if len(time) else []
+
+
+def limits(seen: Floats, drawn: Iterable[Series], log: bool) -> tuple[float, float] | None:
+    """Limits that keep the measurements readable, if the curves or their bands stray very far from them."""
+    simulated = np.concatenate([part for own in drawn for part in (own.y, own.upper) if part is not None])
     seen, simulated = seen[np.isfinite(seen)], simulated[np.isfinite(simulated)]
     if not seen.size or not simulated.size or not np.ptp(seen):
         return None
-    reach = 5 * np.ptp(seen)
-    low, high = (seen.min() / 100, seen.max() * 100) if log else (seen.min() - reach, seen.max() + reach)
+    reach = 2 * np.ptp(seen)
+    low, high = (seen.min() / 10, seen.max() * 10) if log else (seen.min() - reach, seen.max() + reach)
     if low <= simulated.min() and simulated.max() <= high:
         return None
     return max(low, min(seen.min(), simulated.min())), min(high, max(seen.max(), simulated.max()))
 
 
+def _title(name: str, y: Axis, *more: str) -> str:
+    return ", ".join([name] * (name not in y.label) + [*more])
+
+
 def time_chart(
-    captions: Captions,
-    shown: Sequence[Case],
-    names: Iterable[str],
-    content: Callable[[int, str], tuple[Axis, list[Series]]],
-    baseline: bool = False,
+    captions: Captions, shown: Sequence[Case], names: Iterable[str], content: Content, baseline: bool = False
 ) -> Chart:
     """A panel for each experiment and variable that has series. `content` takes the experiment's place and the name."""
     names, panels = list(names), []
     by_rows = len(shown) > 1 and 1 < len(names) <= 4  # a row for each experiment, and a column for each variable
     for k, case in enumerate(shown):
-        for name in names:
+        for column, name in enumerate(names):
             y, series = content(k, name)
             if series:
-                own, experiment = captions.name(name), case.experiment
-                title = ", ".join([own] * (own not in y.label) + [experiment.name] * (len(shown) > 1))
-                x, series = _time_axis(captions.time(experiment), experiment, series)
-                panels.append(Panel(title, x, y, series, baseline))
+                title = _title(captions.name(name), y, *[case.experiment.name] * (len(shown) > 1))
+                x, series = _time_axis(captions.time(case.experiment), case.experiment, series)
+                panels.append(Panel(title, x, y, series, baseline, column if by_rows else None))
     return Chart(panels, len(names) if by_rows else 2 if len(panels) == 4 else 3)
+
+
+def _treatment(captions: Captions, experiments: Sequence[Experiment]) -> tuple[Axis, Floats] | None:
+    """The one constant or input that tells the experiments apart, if there is one."""
+    found = {name: [e.constants[name] for e in experiments] for name in experiments[0].constants}
+    found |= {captions.axis(name): [e.inputs[name].value[-1] for e in experiments] for name in experiments[0].inputs}
+    varied = [(label, np.array(own)) for label, own in found.items() if len(set(own)) > 1]
+    if len(varied) != 1:
+        return None
+    label, values = varied[0]
+    return Axis(label, bool(0 < 100 * values.min() < values.max())), values
+
+
+def endpoint_chart(
+    captions: Captions, shown: Sequence[Case], names: Iterable[str], content: Content, baseline: bool = False
+) -> Chart:
+    """For experiments that are each measured at one time, a panel for each variable across all of them."""
+    experiments, panels = [case.experiment for case in shown], []
+    treatment = _treatment(captions, experiments) if len({e.time[-1] for e in experiments}) == 1 else None
+    x, places = treatment or (Axis("experiment", whole=True), np.arange(1.0, len(shown) + 1))
+    for name in names:
+        parts, axes = defaultdict(list), []
+        for k in np.argsort(places, kind="stable").tolist():
+            y, series = content(k, name)
+            axes.append(y)
+            for own in (own for own in series if own.style != "ticks"):
+                rows = slice(-1, None) if own.style in CURVES else slice(None)
+                upper = own.y if own.upper is None else own.upper
+                parts[own[:3]].append([np.full(len(own.y[rows]), places[k]), own.y[rows], upper[rows]])
+        joined = [Series(*key, *np.concatenate(own, axis=1)) for key, own in parts.items()]
+        y = Axis(axes[0].label, all(axis.log for axis in axes))
+        series = [own if own.style == "band" else own._replace(upper=None) for own in joined]
+        panels += [Panel(_title(captions.name(name), y), x, y, series, baseline)] * bool(series)
+    return Chart(panels, 2 if len(panels) == 4 else 3)

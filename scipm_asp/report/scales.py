@@ -19,6 +19,7 @@ class Axis(NamedTuple):
     log: bool = False
     limits: tuple[float, float] | None = None
     whole: bool = False  # has ticks at whole numbers only
+    rest: tuple[float, float] | None = None  # the last finite time, and where the state of rest is drawn
 
 
 class Scale(NamedTuple):
@@ -62,7 +63,9 @@ def scale(axis: Axis, columns: Iterable[Floats], length: float) -> Scale:
         ticks, low, high = _log_ticks(low, high), 10**low, 10**high
     else:
         ticks = _round_values(low, high, axis.whole)
-    return Scale(low, high, axis.log, length, [(at, _tick_text(at)) for at in ticks.tolist() if low <= at <= high])
+    last, rest = axis.rest or (high, None)
+    marked = [(at, _tick_text(at)) for at in ticks.tolist() if low <= at <= last]
+    return Scale(low, high, axis.log, length, marked if rest is None else [*marked, (rest, "rest")])
 
 
 def _log_ticks(low: float, high: float) -> Floats:

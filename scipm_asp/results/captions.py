@@ -2,13 +2,13 @@
 
 import re
 
+from scipm_asp.data.names import bare
 from scipm_asp.data.types import Experiment
 from scipm_asp.results.model import Model
 from scipm_asp.results.symbols import stands_for_entity
 
 # The bundled libraries cannot know a user's units, and name the kind of quantity in their place.
 KINDS = frozenset({"biomass", "concentration", "dose", "level", "light", "nutrient", "predators", "prey", "time"})
-_UNIT = re.compile(r"[(\[](.+)[)\]]\s*$")
 
 
 class Captions:
@@ -28,17 +28,15 @@ class Captions:
 
     def unit(self, variable: str) -> str:
         """The unit in the variable's header, or else the library's if that is a real one."""
-        stated, found = self._variables[variable].unit, _UNIT.search(self.headers.get(variable, ""))
-        return found[1] if found else "" if KINDS.intersection(re.findall(r"\w+", stated)) else stated
-
-    def in_time_unit(self, unit: str) -> str:
-        """A parameter's unit, with the data's unit of time in place of the word."""
-        found = _UNIT.search(self.headers.get("time", ""))
-        return re.sub(r"\btime\b", lambda _: found[1], unit) if found else unit
+        stated, header = self._variables[variable].unit, self.headers.get(variable, "")
+        if bare(header) != header:
+            return header.removeprefix(bare(header)).strip()[1:-1]
+        return "" if KINDS.intersection(re.findall(r"\w+", stated)) else stated
 
     def axis(self, variable: str) -> str:
+        """The variable's header or else its name, with its unit."""
         text, unit = self.headers.get(variable) or self.name(variable), self.unit(variable)
-        return f"{text} ({unit})" if unit and not _UNIT.search(text) else text
+        return f"{text} ({unit})" if unit and bare(text) == text else text
 
     def time(self, experiment: Experiment) -> str:
         return f"days since {experiment.epoch}" if experiment.epoch else self.headers.get("time", "time")

@@ -1,43 +1,70 @@
-"""A model's experiments as people think of them, fitted and held-out rows together, and simulations of those."""
+"""A model's experiments as people think of them, fitted and held-out rows together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scipm_asp.data.types import Experiment, Floats
-from scipm_asp.dynamics.system import System, reads
-from scipm_asp.dynamics.trajectories import Trajectories, ensemble
+from scipm_asp.dynamics.system import System
 from scipm_asp.errors import InputError, unknown
-from scipm_asp.expressions.tree import Expr
-from scipm_asp.fitting.held_out import held_out_experiments, parameters_in
+from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.held_out import held_out_experiments
 from scipm_asp.results.model import Model
 
 _SMOOTH = 240  # about how many points make a curve look smooth
+_JUST_AFTER = 1e-9  # of an experiment's length: how long after a dose its curve shows the jump
 
 
 class Case(NamedTuple):
-    """An experiment with every initial value set. Its first `fitted_rows` were fitted, and the rest held out."""
+    """An experiment with every initial value that is not a formula, and its `place` among all, counted from 0.
+
+    Its first `fitted_rows` were fitted, and the rest held out.
+    """
 
     experiment: Experiment
     fitted_rows: int
+    place: int
 
 
-def cases(model: Model, which: int | str | None = None) -> list[Case]:
-    """All of a model's experiments, or the one with this name or this place, counted from 1."""
-    problem, fitted = model.prepared.problem, model.experiments
-    held_out = held_out_experiments(problem, model.values)
+def cases(model: Model, which: int | str | None = None, values: Values | None = None) -> list[Case]:
+    """All of a model's experiments, or the one with this name or this number, counted from 1.
+
+    They start from the fitted initial values, or from those in `values`.
+    """
+    problem, values = model.prepared.problem, values or model.values
+    pairs = zip(problem.data.experiments, values.initial, strict=True)
+    fitted, held_out = [replace(e, initial=own | e.initial) for e, own in pairs], held_out_experiments(problem, values)
     if problem.continues:
-        found = [Case(_joined(early, late), len(early.time)) for early, late in zip(fitted, held_out, strict=True)]
+        parts = [(_joined(early, late), len(early.time)) for early, late in zip(fitted, held_out, strict=True)]
     else:
-        found = [Case(e, len(e.time)) for e in fitted] + [Case(e, 0) for e in held_out]
+        parts = [(e, len(e.time)) for e in fitted] + [(e, 0) for e in held_out]
+    found = [Case(*part, place) for place, part in enumerate(parts)]
     return found if which is None else [found[_place([case.experiment.name for case in found], str(which))]]
 
 
 def _joined(early: Experiment, late: Experiment) -> Experiment:
-    observed = {name: np.concatenate([column, late.observed[name]]) for name, column in early.observed.items()}
-    return replace(early, time=np.concatenate([early.time, late.time]), observed=observed)
+    def both(first: Any, second: Any) -> Any:
+        pairs = (first, early), (second, late)
+        return np.concatenate([np.zeros(len(e.time), np.int32) if own is None else own for own, e in pairs])
+
+    return replace(
+        at_times(early, both(early.time, late.time)),
+        turn=both(early.turn, late.turn),
+        observed={name: both(column, late.observed[name]) for name, column in early.observed.items()},
+        censored={n: both(early.censored.get(n), late.censored.get(n)) for n in early.censored | late.censored},
+    )
+
+
+def at_times(experiment: Experiment, time: Floats) -> Experiment:
+    """The experiment with other rows, which have no measurements and come before any dose of their time."""
+    return replace(experiment, time=time, turn=None, observed={}, censored={}, row_values={}, lines={})
+
+
+def measured_times(experiment: Experiment, name: str) -> Floats:
+    """The distinct times, from the start on, at which a variable is measured."""
+    return np.unique(experiment.time[np.isfinite(experiment.observed[name]) & (experiment.time >= experiment.start)])
 
 
 def _place(names: list[str], which: str) -> int:
@@ -55,46 +82,21 @@ def _place(names: list[str], which: str) -> int:
 
 
 def smooth_times(experiment: Experiment, more: Sequence[float] = ()) -> Floats:
-    """The experiment's times, its inputs' and any `more`, with enough between them to draw a curve from the start."""
-    knots = np.concatenate([[experiment.start, *more], experiment.time, *(s.time for s in experiment.inputs.values())])
-    knots = np.unique(knots[(knots >= experiment.start) & (knots <= experiment.time[-1])])
+    """The experiment's times, its inputs', its doses' and any `more`, with enough between them to draw a curve."""
+    e, rest = experiment, experiment.time[np.isinf(experiment.time)][:1]
+    end = e.time[np.isfinite(e.time)].max(initial=e.start)
+    doses = np.concatenate([[], *(own.time for own in e.doses.values())])
+    signals = (own.time for own in (*e.inputs.values(), *e.infusions.values()))
+    knots = np.concatenate([[e.start, *more], e.time, doses, *signals])
+    knots = np.unique(knots[(knots >= e.start) & (knots <= end)])
+    after = doses[(doses >= e.start) & (doses < end)] + _JUST_AFTER * (end - e.start)
     gaps = np.diff(knots)
     # Crowded measurements hint at fast change, so every gap gets its share, however short it is.
     pieces = np.ceil(np.maximum(_SMOOTH * gaps / gaps.sum(), _SMOOTH / 2 / max(len(gaps), 1)).round(6))
     ends = np.concatenate([[0], np.cumsum(np.maximum(pieces, 1))])
-    return np.interp(np.arange(ends[-1] + 1), ends, knots)
+    return np.unique(np.concatenate([np.interp(np.arange(ends[-1] + 1), ends, knots), after, rest]))
 
 
 def variables(system: System) -> list[str]:
     """The entities' variables in a system: states, then algebraic variables, then inputs."""
     return [*system.states, *sorted(name for name in system.formulas if "(" not in name), *system.inputs]
-
-
-def trace(
-    model: Model,
-    experiments: Sequence[Experiment],
-    quantities: Sequence[Expr],
-    system: System | None = None,
-    parameters: Mapping[str, float] | None = None,
-) -> list[Trajectories]:
-    """For each experiment, the quantities at its times. A failure spoils as little as it can."""
-
-    def simulated(some: Sequence[Experiment], wanted: Sequence[Expr]) -> Trajectories:
-        given = [{**parameters_in(e, model.system, model.values), **(parameters or {})} for e in some]
-        return ensemble(system or model.system, wanted, some, given, model.prepared.sizes)[0]
-
-    def alone(experiment: Experiment) -> Trajectories:
-        whole = simulated([experiment], quantities)
-        # A state that no measurement depends on may blow up without harm to the measured ones.
-        measured = (system or model.system).upstream(model.prepared.measured)
-        safe = {*measured.states, *measured.formulas, *measured.inputs, *measured.parameters, "t"}
-        columns = [k for k, quantity in enumerate(quantities) if safe.issuperset(reads(quantity))]
-        if whole.failure and 0 < len(columns) < len(quantities):
-            whole.values[:, columns] = simulated([experiment], [quantities[k] for k in columns]).values
-        return whole
-
-    together = simulated(experiments, quantities)
-    if together.failure:
-        return [alone(experiment) for experiment in experiments]
-    parts = np.split(together.values, np.cumsum([len(e.time) for e in experiments])[:-1])
-    return [Trajectories(part, None) for part in parts]

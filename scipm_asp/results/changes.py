@@ -1,22 +1,36 @@
-"""What a user changes before simulating: times, inputs, initial values and parameters."""
+"""What a user changes before simulating: times, inputs, doses, constants, groups, initial values and parameters."""
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from scipm_asp.data import load_inputs
-from scipm_asp.data.types import Experiment, Floats, Signal
-from scipm_asp.dynamics.system import Assembler, System
+from scipm_asp.data.types import Experiment, Signal
+from scipm_asp.dynamics.system import Assembler
 from scipm_asp.errors import InputError, unknown
-from scipm_asp.library.types import Library
-from scipm_asp.results.cases import smooth_times
+from scipm_asp.results.cases import Case, at_times, measured_times, smooth_times
 from scipm_asp.results.model import Model
+from scipm_asp.results.names import aliases, full_name
+from scipm_asp.results.simulator import Overrides, Request
 
 MAX_TIMES = 1_000_000
+
+
+class Changes(TypedDict, total=False):
+    """How a simulation differs from the fitted experiments, and what its band holds."""
+
+    experiment: int | str | None
+    start: float | None
+    initial: Mapping[str, Any] | None
+    parameters: Mapping[str, Any] | None
+    inputs: Any
+    time: str | None
+    band: bool
+    noise: bool
 
 
 def finite(name: str, value: Any) -> float:
@@ -28,85 +42,121 @@ def finite(name: str, value: Any) -> float:
     raise InputError(f"{name} must be a number, not '{value}'", mend="Write it like 0.5 or 1e-3.")
 
 
-def _spellings(name: str) -> set[str]:
-    """`monod(a,b).half`, `monod.half` and `half`; or `algae.c`, `c` and `algae`."""
-    owner, _, key = name.replace(" ", "").rpartition(".")
-    return {f"{owner}.{key}", f"{owner.partition('(')[0]}.{key}", key, *(() if "(" in owner else [owner])}
-
-
-def by_full_name(kind: str, given: Mapping[str, Any], *tiers: Iterable[str]) -> dict[str, float]:
-    """Values under the full names that their keys spell, looking in each tier of names in turn."""
-    known, found = [sorted(set(tier)) for tier in tiers], {}
-    everything = [name for tier in known for name in tier]
-    for key, value in given.items():
-        tiered = ([name for name in tier if key.replace(" ", "") in _spellings(name)] for tier in known)
-        matches = [key] if key in everything else next(filter(None, tiered), [])
-        if not matches:
-            raise unknown(kind, key, everything)
-        if len(matches) > 1:
-            raise InputError(f"'{key}' could be more than one {kind}", mend=f"Write one of: {'; '.join(matches)}")
-        found[matches[0]] = finite(key, value)
-    return found
-
-
-def open_systems(models: Sequence[Model]) -> list[System]:
-    """The models' systems with fixed parameters as symbols too, so that they can be changed. `low` is their value."""
-    prepared = models[0].prepared
-    assembler = Assembler(prepared.problem.library, prepared.scales, symbolic=True)
-    return [assembler.system(model.structure, keep=prepared.wanted) for model in models]
-
-
-def with_inputs(experiment: Experiment, library: Library, source: Any, time: str | None) -> Experiment:
-    """The experiment on a table's times and inputs. As with any data, it starts at the first row or at `start:`."""
-    new = load_inputs(library, source, time=time, epoch=experiment.epoch)
-    times, signals = new.time, new.inputs
-    if not (signals or new.dosed or new.constants):
-        columns = [variable.input for variable in library.variables.values() if variable.input]
-        columns += (variable.dose.column for variable in library.variables.values() if variable.dose)
-        mend = (
-            f"Name a column one of: {', '.join(columns)}" if columns else "The library has no variable with 'input:'."
-        )
-        raise InputError("the table of inputs has no column that is an input", mend=mend)
-    if kept := [name for name in experiment.inputs if name not in signals]:
-        logging.getLogger("scipm_asp").info("These inputs stay as in '%s': %s", experiment.name, ", ".join(kept))
-    start = library.start if isinstance(library.start, int | float) else times[0]
-    return Experiment(
-        experiment.name,
-        float(start),
-        times,
-        {},
-        experiment.inputs | signals,
-        experiment.initial,
-        experiment.epoch,
-        doses={name: own for name, own in experiment.doses.items() if name not in new.dosed} | new.doses,
-        infusions={name: own for name, own in experiment.infusions.items() if name not in new.dosed} | new.infusions,
-        constants=experiment.constants | new.constants,
-        groups=experiment.groups,
-    )
-
-
-def with_levels(experiment: Experiment, levels: Mapping[str, float]) -> Experiment:
-    """The experiment with each of its inputs that is in `levels` held constant."""
-    constant = {name: Signal(np.zeros(1), np.array([level]), False) for name, level in levels.items()}
-    return replace(experiment, inputs={name: constant.get(name, own) for name, own in experiment.inputs.items()})
-
-
 def check_count(times: int) -> None:
     if times > MAX_TIMES:
         raise InputError(f"there are more times than the limit of {MAX_TIMES:,}", mend="Take longer steps.")
 
 
-def chosen_times(experiment: Experiment, times: Any) -> Floats:
-    """The times to report: those given, the experiment's own for "data", or for None enough to draw a curve."""
-    if times is None or (isinstance(times, str) and times == "data"):
-        if experiment.time[-1] < experiment.start:
-            raise InputError(f"'{experiment.name}' ends before the start time {experiment.start:g}", mend="Give times.")
-        own = np.unique(experiment.time[experiment.time >= experiment.start])
-        return smooth_times(experiment) if times is None else own
+def _same_label(label: str, value: Any) -> bool:
+    try:
+        return float(label) == float(value)
+    except (TypeError, ValueError):
+        return label == str(value)
+
+
+class Scenario:
+    """A user's `changes` to the experiments of some `models` of one run, checked and in full names."""
+
+    def __init__(self, models: Sequence[Model], changes: Changes) -> None:
+        for key in changes.keys() - Changes.__annotations__:
+            raise unknown("argument", key, Changes.__annotations__)
+        prepared, spellings = models[0].prepared, aliases(models)
+        self._library, self._experiments = prepared.problem.library, prepared.problem.data.experiments
+        self._start, first, variables = changes.get("start"), self._experiments[0], self._library.variables
+        source = changes.get("inputs")
+        self._table = None
+        if source is not None:
+            self._table = load_inputs(self._library, source, time=changes.get("time"), epoch=first.epoch)
+            self._check_table()
+        # The columns that initial values are read from. "data" is none.
+        starting = {name: v.initial for name, v in variables.items() if isinstance(v.initial, str)}
+        columns = {*first.constants, *first.groups, *starting.values()} - {"data"}
+        assembler = Assembler(self._library, prepared.scales, symbolic=True)
+        systems = [assembler.system(model.structure, prepared.wanted) for model in models]
+        fitted = [name for model in models for name in (*model.system.parameters, *model.values.parameters)]
+        others = [name for system in systems for name in (*system.parameters, *system.inputs)]
+        self._constants = dict(self._table.constants) if self._table else {}
+        self._groups, self._levels, parameters = dict[str, str](), dict[str, float](), dict[str, float]()
+        for key, value in (changes.get("parameters") or {}).items():
+            name = full_name("parameter, input or column", key, spellings, fitted, [*others, *columns])
+            if name in first.groups:
+                self._groups[name] = self._group(name, value)
+            if name in first.constants or name not in first.groups:
+                target = self._constants if name in columns else self._levels if name in first.inputs else parameters
+                target[name] = finite(key, value)
+        initial = {state: self._constants[own] for state, own in starting.items() if own in self._constants}
+        for key, value in (changes.get("initial") or {}).items():
+            initial[full_name("state", key, spellings, systems[0].states)] = finite(key, value)
+        self.overrides = Overrides(initial, parameters)
+        self.changed = any(changes.get(key) is not None for key in ("start", "inputs")) or bool(
+            changes.get("initial") or changes.get("parameters")
+        )
+
+    def _check_table(self) -> None:
+        assert self._table
+        if not (self._table.inputs or self._table.dosed or self._table.constants):
+            variables, first = self._library.variables.values(), self._experiments[0]
+            columns = [*(v.input for v in variables if v.input), *(v.dose.column for v in variables if v.dose)]
+            known = ", ".join(dict.fromkeys([*columns, *first.constants]))
+            mend = f"Name a column one of: {known}" if known else "The library has no 'input:' and no 'dose:'."
+            raise InputError("the table of inputs has no column that is an input or a dose", mend=mend)
+        if kept := [name for name in self._experiments[0].inputs if name not in self._table.inputs]:
+            logging.getLogger("scipm_asp").info("These inputs stay as they were: %s", ", ".join(kept))
+
+    def _group(self, column: str, value: Any) -> str:
+        labels = list(dict.fromkeys(experiment.groups[column] for experiment in self._experiments))
+        if (found := next((label for label in labels if _same_label(label, value)), None)) is None:
+            mend = f"Give one of: {', '.join(labels)}. Or set the parameter that differs by {column}."
+            raise InputError(f"no fitted experiment has {column} '{value}'", mend=mend)
+        return found
+
+    def applied(self, case: Case) -> Case:
+        """An experiment with the changes. On a table's times it has no measurements, and starts as data would."""
+        e = case.experiment
+        if table := self._table:
+            start = self._library.start if isinstance(self._library.start, int | float) else table.time[0]
+            e = replace(
+                at_times(e, table.time),
+                start=float(start),
+                inputs=e.inputs | table.inputs,
+                doses={name: own for name, own in e.doses.items() if name not in table.dosed} | table.doses,
+                infusions={name: own for name, own in e.infusions.items() if name not in table.dosed} | table.infusions,
+            )
+        levels = {name: Signal(np.zeros(1), np.array([level]), False) for name, level in self._levels.items()}
+        e = replace(
+            e,
+            start=e.start if self._start is None else finite("start", self._start),
+            inputs=e.inputs | levels,
+            constants=e.constants | self._constants,
+            groups=e.groups | self._groups,
+        )
+        return case._replace(experiment=e)
+
+
+def request(case: Case, times: Any, summed: Sequence[str]) -> Request:
+    """The experiment at the given `times`, at its own for "data", or for None at enough to draw a curve.
+
+    The variables in `summed` accumulate from one time to the next, and under "data" from one measurement to the next.
+    """
+    e, own = case.experiment, isinstance(times, str) and times == "data"
+    if (own or times is None) and e.time[-1] < e.start:
+        raise InputError(f"'{e.name}' ends before the start time {e.start:g}", mend="Give times.")
+    if own:
+        moments = np.column_stack([e.time, np.zeros(len(e.time)) if e.turn is None else e.turn])
+        time, turn = np.unique(moments[e.time >= e.start], axis=0).T
+        asked = replace(at_times(e, time), turn=turn.astype(np.int32))
+    else:
+        asked = at_times(e, smooth_times(e) if times is None else _checked(e, times))
+    edges = {name: measured_times(e, name) if own and name in e.observed else np.unique(asked.time) for name in summed}
+    return Request(asked, case.place, edges)
+
+
+def _checked(experiment: Experiment, times: Any) -> Any:
     given = np.atleast_1d(times)
-    if given.dtype.kind not in "iuf" or given.ndim > 1 or not given.size or not np.isfinite(given).all():
+    if given.dtype.kind not in "iuf" or given.ndim > 1 or not given.size or np.isnan(given).any():
         dates = f" They count days since {experiment.epoch}." if experiment.epoch else ""
-        raise InputError("times must be one or more finite numbers, or 'data'", mend=f"Give a list of numbers.{dates}")
+        cause = "times must be one or more finite numbers, inf for the state of rest, or 'data'"
+        raise InputError(cause, mend=f"Give a list of numbers.{dates}")
     check_count(given.size)
     if given.min() < experiment.start:
         cause = f"time {given.min():g} is before '{experiment.name}' starts, at {experiment.start:g}"

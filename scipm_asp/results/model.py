@@ -17,6 +17,7 @@ from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.text import to_text
 from scipm_asp.fitting.residuals import Residuals
 from scipm_asp.fitting.types import Fit
+from scipm_asp.results.diagnostics import Diagnostics, diagnostics
 from scipm_asp.results.noise import NoiseSummary, noise_summaries
 from scipm_asp.results.tables import figure
 from scipm_asp.scoring import Score, size_penalty
@@ -125,6 +126,11 @@ class Model:
         return noise_summaries(self.problem, self.values)
 
     @cached_property
+    def diagnostics(self) -> dict[str, Diagnostics]:
+        """Each observed variable's R², error and residual autocorrelation."""
+        return diagnostics(self.problem, self.residuals.predictions)
+
+    @cached_property
     def _uncertainty(self) -> "Uncertainty":
         from scipm_asp.fitting.uncertainty import Uncertainty
 
@@ -223,6 +229,7 @@ class Model:
         if estimates:
             own = self.estimates if profiles else self.quick_estimates
             found["noise"] = {name: summary._asdict() for name, summary in self.noise.items()}
+            found["diagnostics"] = {name: row._asdict() for name, row in self.diagnostics.items()}
             found["estimates"] = [estimate._replace(name=self.public_name(estimate.name))._asdict() for estimate in own]
             found["derived"] = [estimate._asdict() for estimate in self._derived(own)]
         return plain(found)

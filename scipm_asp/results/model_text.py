@@ -4,6 +4,8 @@ from scipm_asp.results.model import Model
 from scipm_asp.results.notation import TEXT, Part, Typesetter
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.tables import figure
+from scipm_asp.results.verdict import data_notes, diagnostics_table
+from scipm_asp.scoring import CRITERIA, default_rank
 from scipm_asp.text_table import table
 
 _LINE = 100  # an equation that would be longer goes on in the next line
@@ -21,10 +23,12 @@ def _equation(left: str, parts: list[Part]) -> str:
 
 
 def model_text(model: Model) -> str:
-    """The model's scores, processes, equations and fitted values."""
-    scores = f"error {figure(model.error)} ({model.prepared.problem.loss}), BIC {model.bic:.1f}, k = {model.k}"
+    """The model's scores, processes, equations and fitted values, and how well it fits each variable."""
+    criterion = CRITERIA[default_rank(model.score.loss)]
+    scores = f"error {figure(model.error)}, {criterion.label} {criterion.of(model.score):.1f}, k = {model.k}"
     lines = [f"Model {model.rank}: {scores}" if model.rank else f"Model: {scores}"]
-    lines += [f"{model.agreeing} of {model.starts} starts reached this error." if model.k else "Nothing was fitted."]
+    fitted = model.problem.unknowns and not model.prepared.problem.guesses_only
+    lines += [f"{model.agreeing} of {model.starts} starts reached this fit." if fitted else "Nothing was fitted."]
     lines += ["", *(f"  {label}" for label in model.processes or ["(no processes)"])]
     typesetter = Typesetter(model, TEXT)
     lines += ["", *(_equation(*equation) for equation in typesetter.equations())]
@@ -35,4 +39,7 @@ def model_text(model: Model) -> str:
     ]
     if rows:
         lines += ["", table(["symbol", "value", "unit", "95% interval", "name", "note"], rows, right={1})]
-    return "\n".join(lines)
+    header, rows = diagnostics_table(model)
+    lines += ["", table(header, rows, right=range(1, len(header)))]
+    notes = data_notes(model)
+    return "\n".join(lines + ["", *notes] * bool(notes))

@@ -1,5 +1,6 @@
 """A model's equations as they are typeset, whatever the notation: rates term by term, in short symbols."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def signed(term: Expr) -> tuple[bool, Expr]:
 
 
 class Notation(NamedTuple):
-    """A way to write equations. Its dialect also has a state's "rate" and "initial" value, a "sum" and a "term".
+    """A way to write equations. Its dialect adds a state's "rate", "initial" and "new" value, "when", "sum" and "term".
 
     If it is `typeset`, numbers have powers of ten in place of `e`.
     """
@@ -40,7 +41,20 @@ class Notation(NamedTuple):
 
 
 _ROLES = {"sum": Form("{}", 0, (0,)), "term": Form("{}", 0, (PRECEDENCE["mul"],))}
-TEXT = Notation(Dialect({**PLAIN.forms, **_ROLES, "rate": Form("d[{}]"), "initial": Form("initial {}")}), str, False)
+TEXT = Notation(
+    Dialect(
+        {
+            **PLAIN.forms,
+            **_ROLES,
+            "rate": Form("d[{}]"),
+            "initial": Form("initial {}"),
+            "new": Form("new {}"),
+            "when": Form("{} when {}"),
+        }
+    ),
+    str,
+    False,
+)
 
 
 def typeset(
@@ -68,6 +82,7 @@ class Typesetter:
     """One model in one notation."""
 
     def __init__(self, model: Model, notation: Notation) -> None:
+        self.symbol = notation.symbol
         self._system, self._dialect, self._typeset = model.system, notation.dialect, notation.typeset
         self.symbols = Symbols(model)
         self.names = {name: notation.symbol(own) for name, own in self.symbols.items()}
@@ -80,18 +95,29 @@ class Typesetter:
         return self._dialect.forms[what].template.format(self.names[state])
 
     def value(self, value: float, digits: int) -> str:
+        if math.isnan(value):
+            return "?"
         if not self._typeset:
-            return figure(value, digits)
+            return f"{value}" if math.isinf(value) else figure(value, digits)
         mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
         if exponent and not 0 < int(exponent) < 6:
             return self.text(_scientific(float(mantissa), int(exponent)))
         return self.text(number(float(f"{mantissa}e{exponent or 0}")))
 
     def equations(self) -> list[tuple[str, list[Part]]]:
-        """Each left side and the parts of its right side: the states' rates, then the algebraic quantities."""
+        """Each left side and the parts of its right side: rates, algebraic quantities, initial values and events."""
         system = self._system
         rates = [(self.of_state("rate", state), self._parts(terms)) for state, terms in system.terms.items()]
-        return rates + [(self.names[name], self._factors(formula)) for name, formula in system.formulas.items()]
+        formulas = [(self.names[name], self._factors(formula)) for name, formula in system.formulas.items()]
+        starts = [
+            (self.of_state("initial", s), self._factors(f)) for s, f in system.initial.items() if s not in system.steady
+        ]
+        events = [
+            (self.of_state("new", state), [Part("", self.text(apply("when", value, event.when)), event.instance)])
+            for event in system.events
+            for state, value in event.assignments
+        ]
+        return rates + formulas + starts + events
 
     def _parts(self, terms: tuple[Term, ...]) -> list[Part]:
         parts: list[Part] = []

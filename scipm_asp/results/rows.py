@@ -2,18 +2,23 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
+from scipm_asp.expressions.text import to_text
+from scipm_asp.library.types import Variable
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import Typesetter
+from scipm_asp.results.symbols import Symbol
 from scipm_asp.results.tables import figure
 
 if TYPE_CHECKING:
     from scipm_asp.fitting.uncertainty import Estimate
 
 MOST_INITIAL = 4  # a state with more fitted initial values gets one row for them all
+MOST_GROUPS = 12  # the same for a parameter that differs by group
 _NEGLIGIBLE = 1e-9  # of a value's interval; the fitter nears a bound of 0 in logarithms, and may never reach it
 
 
@@ -39,60 +44,99 @@ class KeyRow(NamedTuple):
     description: str
 
 
-def _rounded(estimate: "Estimate") -> "Estimate":
-    """The estimate with 0 for each number that its interval cannot tell from 0."""
-    width = estimate.high - estimate.low
-    tiny = _NEGLIGIBLE * (width if math.isfinite(width) else _NEGLIGIBLE)
-    if not estimate.low <= 0 <= estimate.high:
-        return estimate
-    value, low, high = (0.0 if abs(x) < tiny else x for x in (estimate.value, estimate.low, estimate.high))
-    return estimate._replace(value=value, low=low, high=high)
+def rounded_to_zero(numbers: Iterable[float], low: float, high: float) -> list[float]:
+    """The numbers, with 0 for those that an interval from `low` to `high` cannot tell from 0."""
+    tiny = _NEGLIGIBLE * (high - low if math.isfinite(high - low) else _NEGLIGIBLE) if low <= 0 <= high else 0
+    return [0.0 if abs(number) < tiny else number for number in numbers]
+
+
+def _as_shown(model: Model, estimate: "Estimate") -> "Estimate":
+    if estimate.name.partition("[")[0] in model.uninformed:  # a run of format 1 has the middle of the range
+        return estimate._replace(value=math.nan)
+    value, low, high = rounded_to_zero((estimate.value, estimate.low, estimate.high), estimate.low, estimate.high)
+    return estimate._replace(
+        value=value, low=low, high=high, on_bound=estimate.on_bound or value in (low, high) and value != estimate.value
+    )
 
 
 def _together(row: Row, own: list["Estimate"], typesetter: Typesetter) -> Row:
-    """One row for a value in many experiments."""
+    """One row for a value in many experiments or groups."""
     values, notes = [estimate.value for estimate in own], Counter(estimate.note for estimate in own if estimate.note)
-    spread = f"median of {len(own)} experiments, from {figure(min(values))} to {figure(max(values))}"
+    spread = f"median of {len(own)}, from {figure(min(values))} to {figure(max(values))}"
     note = "; ".join([spread, *(f"{count} {note}" for note, count in notes.items())])
     return row._replace(value=typesetter.value(median(values), 4), note=note)
 
 
+def _heading(model: Model, name: str, typesetter: Typesetter) -> tuple[Row, int]:
+    """What all rows of a fitted or derived value share, and the most rows that it gets."""
+    if parameter := model.system.parameters.get(name):
+        return Row(
+            typesetter.names[name], "", (), parameter.unit, model.public_name(name), parameter.description, ""
+        ), MOST_GROUPS
+    if derived := model.prepared.problem.library.derived.get(name):
+        return Row(
+            typesetter.symbol(Symbol(name)), "", (), derived.unit, f"derived: {name}", derived.description, ""
+        ), MOST_GROUPS
+    unit = Captions(model).unit(name)
+    return Row(typesetter.of_state("initial", name), "", (), unit, name, "Initial value", ""), MOST_INITIAL
+
+
 def estimate_rows(model: Model, typesetter: Typesetter) -> list[Row]:
-    """The fitted values. An initial value's symbol is its state's at the start time."""
-    captions, experiments, rows = Captions(model), model.prepared.problem.data.experiments, []
-    by_name = defaultdict(list)
-    for estimate in model.estimates:
-        by_name[estimate.name].append(_rounded(estimate))
+    """The fitted values, then the derived ones. An initial value's symbol is its state's at the start time."""
+    problem, by_name, rows = model.prepared.problem, defaultdict(list), []
+    for estimate in (*model.estimates, *model.derived):
+        by_name[estimate.name.partition("[")[0]].append(_as_shown(model, estimate))
     for name, own in by_name.items():
-        if parameter := model.system.parameters.get(name):
-            unit = captions.in_time_unit(parameter.unit)
-            row = Row(typesetter.names[name], "", (), unit, name, parameter.description, "")
-        else:
-            row = Row(typesetter.of_state("initial", name), "", (), captions.unit(name), name, "Initial value", "")
-        if len(own) > MOST_INITIAL:
+        row, most = _heading(model, name, typesetter)
+        if all(math.isnan(estimate.value) for estimate in own):
+            rows.append(row._replace(value=typesetter.value(math.nan, 1), note=own[0].note))
+            continue
+        if len(own) > most:
             rows.append(_together(row, own, typesetter))
             continue
         for estimate in own:
             interval = tuple(typesetter.value(end, 4) for end in (estimate.low, estimate.high) if estimate.determined)
-            alone = estimate.experiment is None or len(experiments) == 1
-            where = name if alone else f"{name} in {experiments[estimate.experiment or 0].name}"
-            value = typesetter.value(estimate.value, 6)
-            rows.append(row._replace(value=value, interval=interval, name=where, note=estimate.note))
+            where = row.name + estimate.name.removeprefix(name)
+            if estimate.experiment is not None and len(problem.data.experiments) > 1:
+                where += f" in {problem.data.experiments[estimate.experiment].name}"
+            note = "not fitted" if problem.guesses_only else estimate.note
+            rows.append(
+                row._replace(value=typesetter.value(estimate.value, 6), interval=interval, name=where, note=note)
+            )
     return rows
 
 
+def _span(values: list[float]) -> str:
+    low, high = rounded_to_zero((min(values), max(values)), 0, max(map(abs, values)))
+    return " to ".join(dict.fromkeys(figure(end, 6) for end in (low, high)))
+
+
+def _meaning(model: Model, name: str, variable: Variable, header: str | None, typesetter: Typesetter) -> str:
+    kind = {"state": "state", "input": "input"}.get(variable.kind, "algebraic variable")
+    parts = [kind, f"{'its totals are ' * variable.accumulate}column '{header}'"] if header else [f"hidden {kind}"]
+    values = [own[name] for own in model.initial if math.isfinite(own.get(name, math.nan))]
+    if variable.steady:
+        parts.append("starts at rest" + (f" ({_span(values)})" if values else ""))
+    elif values and name not in model.prepared.problem.data.fitted_initial:
+        parts.append(f"starts at {_span(values)}")
+    if variable.dose:
+        factor = model.system.dose_factors.get(name)
+        times = f" times {to_text(factor, lambda own: str(typesetter.symbols[own]))}" if factor else ""
+        parts.append(f"gets the doses in '{variable.dose.column}'{times}")
+    return ", ".join(parts)
+
+
 def key_rows(model: Model, typesetter: Typesetter) -> list[KeyRow]:
-    """The symbols that are not fitted values: states, algebraic quantities and inputs."""
+    """The symbols that are not fitted values: states, algebraic quantities, inputs and constant columns."""
     problem, system, captions, rows = model.prepared.problem, model.system, Captions(model), []
-    variables, initial = problem.library.variables, model.initial
+    variables = problem.library.variables
     for name in (*system.states, *system.formulas, *system.inputs):
-        if name not in variables:
+        if variable := variables.get(name):
+            meaning = _meaning(model, name, variable, captions.headers.get(name), typesetter)
+            rows.append(KeyRow(typesetter.names[name], name, meaning, captions.unit(name), variable.description))
+        else:
             rows.append(KeyRow(typesetter.names[name], name, "local to its process", "", ""))
-            continue
-        variable, header = variables[name], captions.headers.get(name)
-        meaning = {"state": "state", "input": "input"}.get(variable.kind, "algebraic variable")
-        meaning = f"{meaning}, column '{header}'" if header else f"hidden {meaning}"
-        if name not in problem.data.fitted_initial and (values := [own[name] for own in initial if name in own]):
-            meaning += ", starts at " + " to ".join(dict.fromkeys(figure(end(values), 6) for end in (min, max)))
-        rows.append(KeyRow(typesetter.names[name], name, meaning, captions.unit(name), variable.description))
+    for name in system.constants:
+        span = _span([experiment.constants[name] for experiment in problem.data.experiments])
+        rows.append(KeyRow(typesetter.names[name], name, f"column, constant in each experiment: {span}", "", ""))
     return rows

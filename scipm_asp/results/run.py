@@ -11,10 +11,11 @@ from typing import Any, Generic, TypeVar, overload
 from scipm_asp.errors import InputError, Location
 from scipm_asp.estimation.losses import LOSSES
 from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.results.held_back import EXAMINED, HeldBack, held_back
 from scipm_asp.results.inputs import Notes, deviance_of_error, read_fit, read_inputs, with_origins
 from scipm_asp.results.model import SCORES, Model, Standing, plain, score_of
 from scipm_asp.results.ranking import Entry, check_rank, ranking
-from scipm_asp.scoring import CRITERIA, Score, size_penalty
+from scipm_asp.scoring import CRITERIA, Score, evidence_for, size_penalty
 from scipm_asp.store import Store, Summary
 from scipm_asp.structure import Structure
 
@@ -112,6 +113,11 @@ class Run(Generic[M]):
 
         fit = null_fit(self.prepared, self.best.problem.noise) if self.models else None
         return score_of(self.prepared, fit) if fit and fit.values else None
+
+    @cached_property
+    def held_back(self) -> list[HeldBack]:
+        """The leading models that a range in the library keeps from first place, or from a better fit there."""
+        return held_back(self.models[:EXAMINED], evidence_for(self.rank, self.settings.loss))
 
     def model(self, which: int | str = 1) -> M:
         """A model by its rank, counted from 1, or by its structure's id."""

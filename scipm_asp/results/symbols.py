@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import NamedTuple
 
+from scipm_asp.data.names import bare
 from scipm_asp.library.types import Library
 from scipm_asp.results.model import Model
 from scipm_asp.structure import Instance
@@ -67,6 +68,26 @@ def _shortened(names: Iterable[str]) -> dict[str, str]:
     return {name: name if len(name) <= LONGEST else str(own) for name, own in _unambiguous(choices).items()}
 
 
+def _word(column: str) -> str:
+    return re.sub(r"\W+", "_", bare(column)).strip("_") or "column"
+
+
+def entity_symbols(library: Library) -> dict[str, str]:
+    """What stands for each entity: its label, or its name, abbreviated if it is long. No two are the same."""
+    short = _shortened(library.entities)
+    choices = {name: [Symbol(entity.label or short[name])] for name, entity in library.entities.items()}
+    counts = Counter(own[0] for own in choices.values())
+    return {
+        name: str(own if counts[choices[name][0]] > 1 else choices[name][0])
+        for name, own in _unambiguous(choices).items()
+    }
+
+
+def short_label(instance: Instance, entities: Mapping[str, str]) -> str:
+    """An instance's label, with the symbols of its entities."""
+    return str(instance._replace(entities=tuple(entities[entity] for entity in instance.entities)))
+
+
 def stands_for_entity(library: Library, name: str) -> bool:
     """Whether a variable is its entity's only one, or its only state, so that the entity's name can mean it."""
     entity, _, key = name.partition(".")
@@ -75,19 +96,16 @@ def stands_for_entity(library: Library, name: str) -> bool:
 
 
 class Symbols(dict[str, Symbol]):
-    """For each name in a model's system, the shortest symbol that could mean nothing else.
-
-    `entities` has what stands for each entity: its label, or its name, abbreviated if it is long.
-    """
+    """For each name in a model's system, the shortest symbol that could mean nothing else."""
 
     def __init__(self, model: Model) -> None:
         system, self._library = model.system, model.prepared.problem.library
         names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
-        short = _shortened(self._library.entities)
-        self.entities = {name: entity.label or short[name] for name, entity in self._library.entities.items()}
-        self._keys = _shortened(name.rpartition(".")[2] for name in names)
+        self.entities = entity_symbols(self._library)
+        self._keys = _shortened([*(name.rpartition(".")[2] for name in names), *map(_word, system.constants)])
         self._processes = _shortened(instance.process for instance in model.structure)
-        super().__init__(_unambiguous({name: self._choices(name) for name in names}), t=Symbol("t"))
+        columns = {name: [_symbol(self._keys[_word(name)])] for name in system.constants}
+        super().__init__(_unambiguous({name: self._choices(name) for name in names} | columns), t=Symbol("t"))
 
     def _choices(self, name: str) -> list[Symbol]:
         owner, _, key = name.rpartition(".")
@@ -100,5 +118,4 @@ class Symbols(dict[str, Symbol]):
         return [_symbol(entity if stands_for_entity(self._library, name) else key), _symbol(key, entity)]
 
     def instance(self, instance: Instance) -> str:
-        """An instance's label, with the symbols of its entities."""
-        return str(instance._replace(entities=tuple(self.entities[entity] for entity in instance.entities)))
+        return short_label(instance, self.entities)
