@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from scipm_asp import InputError, check, load_library, parse_library
 from scipm_asp.cli import app
-from scipm_asp.report.charts import Charts
+from scipm_asp.report.model_charts import ModelCharts
 
 COMMAND = [sys.executable, "-m", "scipm_asp"]
 GROWTH = ["population_dynamics", "data.csv", "--entity", "λαγός=prey"]
@@ -82,14 +82,14 @@ def test_a_column_that_a_misspelt_entity_leaves_out_is_named(solved):
 def test_a_model_no_better_than_the_mean_is_called_so(solved, kind, hopeless):
     library = load_library("pharmacokinetics", entities={"conc": kind})
     run = solved(library, {"time": [1, 2, 3, 4, 5], "conc": [8, 4.1, 2, 0.9, 0.5]}, effort=0.1)
-    assert ("no better than the data's mean" in str(run)) == hopeless
+    assert ("no better than the null model" in str(run)) == hopeless
 
 
 def test_a_hidden_state_that_nothing_changes_is_not_drawn(solved):
     library = load_library("pharmacokinetics", entities={"conc": "plasma", "gut": "depot", "body": "tissue"})
     data = {"time": [0, 1, 2, 4, 8], "conc": [0, 5, 6, 4, 1], "dose": [10] * 5}
     run = solved(library, data, only="first_order_absorption(gut, conc); first_order_elimination(conc)", effort=0.1)
-    assert [panel.title for panel in Charts(run.best).hidden().panels] == ["gut.amount"]
+    assert [panel.y.label for panel in ModelCharts(run.best).hidden().panels] == ["gut amount"]
 
 
 def test_check_takes_what_solve_takes(tmp_path):

@@ -41,7 +41,9 @@ def test_the_measured_times_give_the_reported_error(run):
 @given(st.lists(st.floats(0, 50), min_size=1, max_size=6), *[st.floats(0.1, 9)] * 4)
 def test_new_values_give_the_closed_form(run, times, start, k, flow, volume):
     changed = {"k": k, "pump.flow": flow, "volume": volume}  # a fitted parameter, an input and a fixed parameter
-    simulation = run.model(PLAIN.id).simulate(times, experiment=2, initial={"tank": start}, parameters=changed, band=False)
+    simulation = run.model(PLAIN.id).simulate(
+        times, experiment=2, initial={"tank": start}, parameters=changed, band=False
+    )
     assert simulation["time"].tolist() == times
     assert simulation["tank.c"] == pytest.approx(exact(times, start, k, flow / volume), rel=1e-6)
 
