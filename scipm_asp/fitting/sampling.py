@@ -16,6 +16,7 @@ _STRIDES = 6 * (1.0, 0.5, 0.2, 0.5)  # the share of each proposal that is new
 _SECONDS = 2.0  # nominal, after which the chains end early
 _WIDEST = 0.3  # the largest standard deviation of a proposal, as a share of the range on the search scale
 _LEAST_DOF = 3.0
+_RARE = 0.025  # the share of draws below a 95% interval
 
 
 def draws(curvature: Curvature, spread: Spread, count: int, rng: np.random.Generator) -> Floats:
@@ -50,4 +51,8 @@ def draws(curvature: Curvature, spread: Spread, count: int, rng: np.random.Gener
         if compiled.seconds > _SECONDS:
             break
     excess = curvature.disagreement()
-    return values(positions(normal) + rng.standard_normal((count, excess.shape[1])) @ excess.T / unit)
+    shift, drawn = rng.standard_normal((count, excess.shape[1])) @ excess.T, values(positions(normal))
+    # What the likelihood keeps above 0 falls in proportion, or a population could start at 0 and never appear.
+    falls = (np.quantile(drawn, _RARE, axis=0) > 0) & (vector > 0) & (box.low >= 0) & (shift < 0)
+    fallen = box.clip(drawn * np.exp(np.where(falls, shift, 0) / np.where(vector > 0, vector, 1)))
+    return np.where(falls, fallen, values(positions(normal) + shift / unit))

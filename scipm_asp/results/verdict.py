@@ -79,7 +79,7 @@ def diagnostics_table(model: Model) -> tuple[list[str], list[list[str]]]:
         return "" if value is None else f"{value:.{digits}f}" if abs(value) < 100 else figure(value, 3)
 
     captions, logarithms = Captions(model), model.prepared.loss.loss.logarithms
-    header = ["variable", "n", "R²", "rms error" + " of ln" * logarithms, "autocorrelation"]
+    header = ["variable", "values", "R²", "RMS error" + " of ln" * logarithms, "autocorrelation"]
     header += ["one-step R²", "one-step autocorrelation"]
     rows = [
         [captions.name(name), str(own.observations), fixed(own.r_squared, 3), figure(own.rmse, 3)]
