@@ -65,7 +65,9 @@ def _rows(path: Path, required: Iterable[str]) -> list[Row]:
     (header, top), *body = [(cells, where) for cells, where in lines if any(cells)] or [([], Location(str(path)))]
     for column in required:
         if column not in header:
-            raise InputError(f"the table has no column '{column}'", top, "PEtab separates columns with tabs.")
+            near = unknown("column", column, header).mend if len(header) > 1 else ""
+            mend = f"A PEtab table starts with its header, and has tabs between its columns. {near}"
+            raise InputError(f"the table has no column '{column}'", top, mend.strip())
     for column in filter(None, header):
         if header.count(column) > 1:
             raise InputError(f"the table has two columns '{column}'", top, "Remove one.")
