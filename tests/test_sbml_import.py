@@ -93,7 +93,7 @@ def test_models_follow_libroadrunner(name, tmp_path, solved):
     runner = roadrunner.RoadRunner(text)
     runner.integrator.relative_tolerance, runner.integrator.absolute_tolerance = 1e-10, 1e-12
     expected = runner.simulate(
-        times=TIMES, selections=[f"[{own}]" if species.get(own) is False else own for own in ids]
+        times=TIMES, selections=[f"[{own}]" if own in species and not species[own] else own for own in ids]
     )
     problem = petab(
         tmp_path,

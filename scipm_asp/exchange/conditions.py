@@ -6,7 +6,7 @@ they set it to formulas, a second column chooses among those. Conditions set sta
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, cycle
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.exchange.experiments import Experiment, Period
@@ -123,7 +123,7 @@ class _Writer:
         changing = any(len(set(own)) > 1 for own in values)
         (self.network.inputs if changing else self.network.columns).append(name)
         for records, own in zip(self.records, values, strict=True):
-            for record, value in zip(records, own, strict=False):
+            for record, value in zip(records, cycle(own)):
                 record[name] = value
         return symbol(name)
 
