@@ -11,6 +11,8 @@ from scipy import optimize, stats
 
 from scipm_asp import InputError, Space, check, import_model, load_library
 
+pytestmark = pytest.mark.filterwarnings("ignore:::petab")
+
 # A is made at the rate `feed`, and decays.
 MODEL = sbml(
     {"A": 1},
@@ -160,11 +162,6 @@ def test_likelihood_with_placeholders_is_that_of_the_petab_package(scale, family
         ),
         (
             "objectivePriorType|objectivePriorParameters",
-            "parameterScaleLaplace|-1;0.2",
-            lambda k: stats.laplace(-1, 0.2).logpdf(np.log10(k)),
-        ),
-        (
-            "objectivePriorType|objectivePriorParameters",
             "logNormal|-1;0.2",
             stats.lognorm(0.2, scale=1 / math.e).logpdf,
         ),
@@ -256,6 +253,13 @@ def test_select_refuses_what_it_cannot_express(problem):
         ({"condition": "conditionId|fed\nc|1"}, "condition.tsv:2: unknown id 'fed'\n.*'feed'"),
         ({"condition": "conditionId|twice\nc|1"}, "cannot set 'twice', which has an assignment rule"),
         ({"condition": "conditionId|k\nc|1"}, "cannot set 'k', which is in the parameter table"),
+        (
+            {
+                "parameter": PARAMETERS.strip()
+                + "|objectivePriorType|objectivePriorParameters\nk|log|1|2|1|1|parameterScaleLaplace|0;1"
+            },
+            "parameterScaleLaplace prior",
+        ),
         ({"parameter": PARAMETERS + "k|lin|2|1|1|1"}, "parameter.tsv:2: no value of 'k'"),
         ({"parameter": PARAMETERS + "k|lin|1|2||0"}, "parameter.tsv:2: 'nominalValue' is empty"),
     ],

@@ -82,6 +82,7 @@ MODELS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Model id")
 @pytest.mark.parametrize("name", MODELS)
 def test_models_follow_libroadrunner(name, tmp_path, solved):
     spec = MODELS[name]

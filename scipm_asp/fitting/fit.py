@@ -10,9 +10,10 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.kernel.layout import LANES
+from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import estimation
-from scipm_asp.fitting.guesses import scored_guesses
+from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.multistart import MultiStart, misfit
 from scipm_asp.fitting.noise_choice import first_noise, with_better_noise
@@ -44,6 +45,8 @@ def scored(search: MultiStart, fit: Fit, vector: Floats, held_out: bool = True) 
     """The fit with these values and their scores, on any `held_out` data too."""
     problem, prepared = search.problem, search.problem.prepared
     traces, results = search.compiled.record(np.array([vector, problem.free_running(vector)]), TIGHT)
+    if (outcome := results.outcome[0]) != FINE:
+        return Fit(fit.structure, k=problem.k, failure=REASONS[outcome])
     deviance, values = float(problem.deviances(results.totals)[0]), problem.values(vector, results.totals[0])
     free = problem.predicted(traces[1])
     squares = {
@@ -72,8 +75,8 @@ def fit(prepared: PreparedData, task: Task) -> Fit:
     held = unjudged(search.starts.completed([earlier.values] if earlier.values else []), before)
     field = winner = held[:0]
     if prepared.problem.guesses_only:
-        winner = scored_guesses(search)
-    elif held and not task.starts and not task.warm_starts:
+        return scored(search, earlier._replace(agreeing=1), guessed_values(search))
+    if held and not task.starts and not task.warm_starts:
         # A long, curved valley falls so slowly at first that the usual polish takes it for the bottom.
         winner = search.polish(held, iterations=1000, settled=1e-7)
     else:

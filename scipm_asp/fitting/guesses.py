@@ -1,14 +1,15 @@
-"""Scoring the library's guesses as they are."""
+"""The library's guesses, to be scored as they are."""
 
 import numpy as np
 
+from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.errors import InputError
 from scipm_asp.fitting.multistart import MultiStart
-from scipm_asp.fitting.points import Points, unjudged
+from scipm_asp.fitting.points import unjudged
 
 
-def scored_guesses(search: MultiStart) -> Points:
+def guessed_values(search: MultiStart) -> Floats:
     """A measured state starts at its first measurement. Only what the library leaves open of the noise is fitted."""
     problem, vector = search.problem, search.starts.guessed()
     given = np.array([u.kind == "parameter" and u.bounds.guess is not None for u in problem.unknowns], bool)
@@ -20,5 +21,6 @@ def scored_guesses(search: MultiStart) -> Points:
         )
         raise InputError(f"--no-fit scores the guesses, but {what} has none", unknown.bounds.where, f"Give it {mend}.")
     if not free.any():
-        return search.judge(vector[None])
-    return search.run(unjudged(vector[None]), TIGHT, True, held=~free, iterations=200, settled=1e-9, damping=0.1)
+        return vector
+    found = search.run(unjudged(vector[None]), TIGHT, True, held=~free, iterations=200, settled=1e-9, damping=0.1)
+    return found.values[0] if found else vector
