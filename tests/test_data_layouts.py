@@ -119,6 +119,7 @@ def test_a_frame_gives_what_its_file_does(form):
         ("time,prey / 20240228,1 / 20240230,2", 3, "not a date"),
         ("time,prey / 1/13/2024 10:00 CST,1", 2, "not a date"),
         ("time,prey / 20:00:00,1 / 23:00:00,2 / 02:00:00,3 / 05:00:00,4", 4, "midnight"),
+        ("day,time,prey / 1,09:00:00,1 / 2,09:30:00,2", 3, "times of day"),
         ("time,prey / 0,1 / 1,9999 / 2,4", 3, "code for a gap"),
         ("time,prey, / ,mean,sd / 0,1,0.9 / 1,2,1.9", 2, "labelled mean, sd"),
         ("time,prey, / 0,10,0.5 / 1,20,0.7", 1, "column 3 has no name"),

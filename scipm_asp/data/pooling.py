@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from scipm_asp.data.columns import ColumnMap, ExpectedColumns
-from scipm_asp.data.names import listing, stem
+from scipm_asp.data.names import listing, stem, time_unit
 from scipm_asp.data.rows import ExperimentRows
 from scipm_asp.data.table import Table
 from scipm_asp.errors import InputError
@@ -101,11 +101,16 @@ def check_replicates(table: Table, columns: ColumnMap) -> None:
 
 
 def check_clock(rows: ExperimentRows) -> None:
-    """Times of day that pass midnight would be sorted into the wrong order."""
-    order = np.argsort(rows.rows)
-    time = rows.time[order]
+    """Refuse times of day that span several days, which would be sorted into the wrong order."""
+    table, order = rows.table, np.argsort(rows.rows)
+    time, mend = rows.time[order], "Add a column 'date', or write the time since the start, such as 25:30:00."
+    if time.max() >= 24:
+        return
+    for at in (at for at, title in enumerate(table.header) if time_unit(stem(title)) == "d"):
+        days = np.array(list(map(table.labels(at).__getitem__, rows.rows)))
+        cause = f"the times look like times of day, but '{table.header[at]}' changes too"
+        rows.refuse(days != days[0], cause, f"{mend} Or use --time {_quoted(table.header[at])}.")
     back = np.flatnonzero(time[1:] < time[:-1])
     # Rows in no order also go back, but more often. A series that is repeated goes back to where it began.
-    if time.max() < 24 and 0 < len(back) <= len(time) / 3 and time[back + 1].min() < time[0]:
-        mend = "Add a column 'date', or write the time since the start, such as 25:30:00."
+    if 0 < len(back) <= len(time) / 3 and time[back + 1].min() < time[0]:
         raise InputError("the clock goes back here, as it does at midnight", rows.where(order[back[0] + 1]), mend)

@@ -62,6 +62,9 @@ def _with_second_row(table: Table, time: int) -> Table:
     labelled -= {at for span in spans if len({row[at] for at in span}) == 1 for at in span}
     units = {at: cell for at, cell in enumerate(row) if cell and at not in labelled}
     if not _are_units(units, row[time]):
+        if row[time].isalpha() and not row[time].casefold().startswith("inf"):
+            mend = f"Write a number. If this row holds units, put them in brackets: ({row[time]})."
+            raise table.refusal(time, 0, "is neither a time nor a known unit of time", mend)
         return table
     for span in spans:
         if span[0] not in labelled and len({row[at] for at in span}) > 1:
