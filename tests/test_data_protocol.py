@@ -75,8 +75,8 @@ def test_cmt_routes_doses(file):
 
 
 def test_new_doses_can_be_read_alone(file):
-    new = load_inputs(ROUTES, file("t,AMT,CMT 0,5,1 9,.,."))
-    assert (new.time.tolist(), new.dosed, list(new.doses)) == ([0, 9], ("x.c", "y.c"), ["x.c"])
+    new = load_inputs(ROUTES, file("t,AMT,CMT,ADDL,II 0,5,1,1,12 9,.,.,.,."))
+    assert (new.time.tolist(), new.dosed, list(new.doses)) == ([0, 9, 12], ("x.c", "y.c"), ["x.c"])
 
 
 @pytest.mark.parametrize(
@@ -148,11 +148,11 @@ def test_a_zero_at_the_start_is_no_accumulated_measurement(file):
     assert_array_equal(load_data(ACCUMULATED, file("t,x 0,0 7,5")).experiments[0].observed["a.cases"], [nan, 5])
 
 
-def test_formulas_and_rest_are_neither_known_nor_fitted():
+def test_formulas_and_rest_are_not_fitted():
     pools = library(x="initial: d / volume", y="initial: steady", z="initial: {steady: true, from: 2}")
     data = load_data(pools, {"t": [0, 1], "x": [1, 2], "y": [1, 2], "d": [5, nan]})
     assert (data.experiments[0].initial, data.fitted_initial, data.experiments[0].constants) == (
-        {"z.c": 2},
+        {"y.c": 1, "z.c": 2},  # where the way to rest begins
         {},
         {"d": 5},
     )

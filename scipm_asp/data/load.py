@@ -39,7 +39,7 @@ class NewInputs(NamedTuple):
 
 
 def load_inputs(library: Library, source: Source, *, time: str | None = None, epoch: str | None = None) -> NewInputs:
-    """A table's distinct times in order, and those inputs, doses and constants of the library that it has.
+    """The times of a table's rows and doses in order, and the library's inputs, doses and constants that it has.
 
     `time` names the time column. Dates count from `epoch`.
     """
@@ -53,7 +53,10 @@ def load_inputs(library: Library, source: Source, *, time: str | None = None, ep
     start = start_time(rows, "first-row" if library.start is None else library.start, expected, dosing.given)
     dosed = tuple(name for name, v in expected.states.items() if v.dose and v.dose.column in located.named)
     signals, constants = reader.signals(rows, start), read_constants(rows, expected)
-    return NewInputs(np.unique(rows.time), signals, dosing.doses, dosing.infusions, dosed, constants)
+    later = [*(own.time for own in dosing.doses.values()), *(own.time[1:] for own in dosing.infusions.values())]
+    return NewInputs(
+        np.unique(np.concatenate([rows.time, *later])), signals, dosing.doses, dosing.infusions, dosed, constants
+    )
 
 
 class DatasetReader:
