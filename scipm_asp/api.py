@@ -1,7 +1,7 @@
 """`solve` and `open_run`, and the models and runs that they give, which can also draw and export themselves."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from pathlib import Path
@@ -102,10 +102,20 @@ class Model(results.Model):
         return plot(None, self, figure, path, experiment, force)
 
     def export(
-        self, path: Target = None, *, format: str | None = None, experiment: Choice = None, force: bool = False
+        self,
+        path: Target = None,
+        *,
+        format: str | None = None,
+        experiment: Choice = None,
+        parameters: Mapping[str, float] | None = None,
+        initial: Mapping[str, float] | None = None,
+        force: bool = False,
     ) -> str | Path:
-        """Write "sbml", "python" or "latex", by default as the path's ending says. Without a path, give the text."""
-        return export(self, path, format, 1, experiment, force)
+        """Write "sbml", "python" or "latex", by default as the path's ending says. Without a path, give the text.
+
+        `parameters` and `initial` give values that no measurement informs. What depends on others is left out.
+        """
+        return export(self, path, format, 1, experiment, force, parameters, initial)
 
 
 class Run(results.Run[Model]):
@@ -201,10 +211,12 @@ class Run(results.Run[Model]):
         format: str | None = None,
         model: int | str = 1,
         experiment: Choice = None,
+        parameters: Mapping[str, float] | None = None,
+        initial: Mapping[str, float] | None = None,
         force: bool = False,
     ) -> str | Path:
         """Export a model as `Model.export` does, or the ranking as "csv"."""
-        return export(self, path, format, model, experiment, force)
+        return export(self, path, format, model, experiment, force, parameters, initial)
 
 
 class Interrupted(KeyboardInterrupt):

@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 from hypothesis import strategies as st
-from scipm_asp.fitting.bench import Bench
 from scipy.integrate import solve_ivp
 
 from scipm_asp import Structure, parse_library

@@ -146,10 +146,22 @@ def export(
     out: Annotated[Path | None, typer.Option(help="Write this file instead of printing.")] = None,
     model: ModelOption = "1",
     experiment: ExperimentOption = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Give a parameter that no measurement informs. Repeatable."),
+    ] = None,
+    initial: Annotated[
+        list[str] | None, typer.Option(metavar="STATE=VALUE", help="The same for an initial value. Repeatable.")
+    ] = None,
     rank: RankOption = None,
     force: ForceOption = False,
 ) -> None:
     """Write a model as SBML, a SciPy script or LaTeX, or the ranking as CSV."""
     from scipm_asp.api import open_run
 
-    _deliver(open_run(folder, rank).export(out, format=format, model=model, experiment=experiment, force=force))
+    run, parameters, starts = open_run(folder, rank), pairs(set_, "--set"), pairs(initial, "--initial")
+    _deliver(
+        run.export(
+            out, format=format, model=model, experiment=experiment, parameters=parameters, initial=starts, force=force
+        )
+    )

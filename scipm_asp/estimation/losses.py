@@ -1,6 +1,7 @@
 """The named losses, and the error that each reports: a scaled sum of squares of the free-running simulation."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,13 @@ from scipm_asp.dynamics.timeline import censoring, measurements
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.estimation.noise import VariableNoise
 from scipm_asp.estimation.observations import transformed
+from scipm_asp.estimation.special import exp, log
+from scipm_asp.expressions.algebra import ZERO, add
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import Expr, call, symbol
 
 AUTO = "auto"
+SIMULATED, MEASURED, SIDE = map(symbol, ("<simulated>", "<measured>", "<side>"))
 NOISE_FLOOR = 1e-6  # no variable's nmse counts as lower, or an exact one would decide everything
 
 
@@ -28,6 +34,10 @@ LOSSES = {
     "sse": Loss(scaled=False),
     "log": Loss(logarithms=True, own_noise=True),
 }
+
+
+def sum_of_squares(variable: str) -> str:
+    return f"{variable} squares"
 
 
 def _log_floor(column: str, values: Floats) -> float:
@@ -81,23 +91,29 @@ class ScaledLoss:
         """Values of a variable on the scale on which they are compared."""
         return transformed(self.noise[variable], values)
 
+    def square(self, variable: str, censored: bool) -> Expr:
+        """A squared residual. A `censored` value has none while the simulation is on its side of the limit."""
+        residual = self.noise[variable].transformed(SIMULATED) - self.noise[variable].transformed(MEASURED)
+        return call("if", call("gt", SIDE * residual, 0), 0, residual**2) if censored else residual**2
+
+    def formula(self, counts: Mapping[str, int]) -> Expr:
+        """The error from each variable's `sum_of_squares`, which is over so many measurements."""
+        sums, total = {name: symbol(sum_of_squares(name)) for name in counts}, sum(counts.values())
+        if not self.loss.own_noise:
+            scaled = reduce(add, (own / self.variances[name] for name, own in sums.items()), ZERO)
+            return scaled / total if self.loss.scaled else scaled
+        means = {name: call("max", own / counts[name], NOISE_FLOOR * self.spreads[name]) for name, own in sums.items()}
+        return exp(reduce(add, (counts[n] * log(own / self.variances[n]) for n, own in means.items()), ZERO) / total)
+
     def squares(self, variable: str, simulated: Floats, seen: Floats, sides: Integers) -> Floats:
-        """Squared residuals. A censored value has none while the simulation is on its side of the limit."""
-        with np.errstate(all="ignore"):
-            residuals = self.compared(variable, simulated) - self.compared(variable, seen)
-            return np.where(sides * residuals > 0, 0.0, residuals**2)
+        values = {SIMULATED.name: simulated, MEASURED.name: seen, SIDE.name: sides}
+        return evaluate([self.square(variable, bool(sides.any()))], values)[0]
 
     def error(self, squares: Mapping[str, Floats]) -> float:
         """The error from each variable's squared residuals. It is infinite where those are not all known."""
-        names = [name for name, own in squares.items() if len(own)]
-        counts, variances = np.array([len(squares[n]) for n in names]), np.array([self.variances[n] for n in names])
         with np.errstate(all="ignore"):
-            sums = np.array([squares[name].sum() for name in names])
-            if self.loss.own_noise:
-                own = np.maximum(sums / counts, NOISE_FLOOR * np.array([self.spreads[name] for name in names]))
-                error = np.exp(counts @ np.log(own / variances) / counts.sum())
-            else:
-                error = (sums / variances).sum() / (counts.sum() if self.loss.scaled else 1)
+            sums = {sum_of_squares(name): own.sum() for name, own in squares.items()}
+        (error,) = evaluate([self.formula({name: len(own) for name, own in squares.items() if len(own)})], sums)
         return float(error) if np.isfinite(error) else np.inf
 
     def error_of(self, data: Dataset, simulated: Mapping[str, Floats]) -> float:

@@ -71,13 +71,14 @@ class Observations:
 
     Twice the negative log-likelihood is the kernel's cost, the normalisers of the `pools`, and `constant`. `unknowns`
     are the noise's values that the kernel fits, among them the gains and correlations named in `carries`. `states`
-    are the further states that it needs, with their rates.
+    are the further states that it needs, with their rates. `sources` has each action as written, with its data by name.
     """
 
     def __init__(
         self, measured: Sequence[Measured], noise: NoiseModel, level: Callable[[Measured, VariableNoise], Level]
     ) -> None:
         self.actions, self.entries = list[Action](), list[Entries]()
+        self.sources: list[tuple[Action, Mapping[str, Floats]]] = []
         self.pools, self.counts, self.constant = [Pool()], [0.0], 0.0
         self.unknowns, self.states = dict[str, Parameter](), dict[str, Expr]()
         self.carries, self.variable_of = set[str](), list[int]()
@@ -110,7 +111,8 @@ class Observations:
                 self.constant += float(np.broadcast_to(evaluate([part], data)[0], len(stops)).sum())
             else:
                 rest += part
-        action, fields = with_data(action._replace(rest=rest), data, len(stops))
+        self.sources.append((action._replace(rest=rest), data))
+        action, fields = with_data(*self.sources[-1], len(stops))
         self.actions.append(action)
         self.entries.append(Entries(stops, order, fields))
         return len(self.actions) - 1

@@ -1,5 +1,6 @@
 """Models and rankings for other tools."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,18 +13,22 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
-    """`writer` is `module.function` in this package. It takes a model and an experiment, or if `of_run` a run."""
+    """`writer` is `module.function` in this package. It takes a model and an experiment, or if `of_run` a run.
+
+    A format that `simulates` can be given the values that no measurement informs.
+    """
 
     writer: str
     suffixes: tuple[str, ...]
     of_run: bool = False
+    simulates: bool = True
 
 
 FORMATS = {
     "sbml": Format("sbml.sbml", (".xml", ".sbml")),
     "python": Format("script.script", (".py",)),
-    "latex": Format("latex.latex", (".tex",)),
-    "csv": Format("tables.ranking", (".csv",), of_run=True),
+    "latex": Format("latex.latex", (".tex",), simulates=False),
+    "csv": Format("tables.ranking", (".csv",), of_run=True, simulates=False),
 }
 
 
@@ -47,8 +52,11 @@ def export(
     model: int | str,
     experiment: int | str | None,
     force: bool,
+    parameters: Mapping[str, Any] | None,
+    initial: Mapping[str, Any] | None,
 ) -> str | Path:
     """Write a file and give its path, or without a `path` give the text. `model` chooses one of a run's models."""
+    from scipm_asp.export.portable import with_values
     from scipm_asp.results import Run
 
     chosen = _format(name, path)
@@ -56,11 +64,13 @@ def export(
         raise InputError("this format holds a whole run, not one model", mend="Use the run's `export`.")
     if chosen.of_run and (str(model) != "1" or experiment is not None):
         raise InputError("this format holds a whole run", mend="Choose no model or experiment.")
+    if (parameters or initial) and not chosen.simulates:
+        raise InputError("this format shows fitted values only", mend="Set no value.")
     module, function = chosen.writer.split(".")
     write = getattr(import_module(f"{__name__}.{module}"), function)
-    text = (
-        write(source)
-        if chosen.of_run
-        else write(source.model(model) if isinstance(source, Run) else source, experiment)
-    )
+    if chosen.of_run:
+        text = write(source)
+    else:
+        own = source.model(model) if isinstance(source, Run) else source
+        text = write(with_values(own, parameters or {}, initial or {}) if chosen.simulates else own, experiment)
     return text if path is None else write_file(path, text, force)

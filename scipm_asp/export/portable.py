@@ -1,18 +1,28 @@
 """A model made ready for another program: plain identifiers, and a system that can be integrated."""
 
+import copy
 import logging
+import math
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from scipm_asp.dynamics.system import System
-from scipm_asp.expressions.tree import Expr, apply
+from scipm_asp.dynamics.trajectories import ensemble
+from scipm_asp.errors import InputError
+from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, sub
+from scipm_asp.expressions.tree import COMPARISONS, LOGIC, Expr, apply, call, symbol
+from scipm_asp.fitting.held_out import parameters_in
 from scipm_asp.results.cases import Case
+from scipm_asp.results.changes import finite
 from scipm_asp.results.model import Model
+from scipm_asp.results.names import full_name
 from scipm_asp.results.notation import is_root, rewritten
-from scipm_asp.results.simulator import Overrides, Request, Simulator
 from scipm_asp.results.symbols import GREEK
 
+_log = logging.getLogger("scipm_asp")
 GREEK_NAMES = {letter: name for name, letter in GREEK.items()}
 
 
@@ -32,24 +42,122 @@ class Identifiers:
         self._taken.add(name)
         return name
 
-    def of_system(self, system: System, model: Model) -> dict[str, str]:
-        """An identifier for each name in the system, after the short name that the model prints."""
-        names = [*system.states, *system.inputs, *system.formulas, *system.parameters]
-        return {name: self.new(model.short_names.get(name, name)) for name in names}
+    def of_names(self, names: Iterable[str]) -> dict[str, str]:
+        """An identifier for each name. Of an instance's quantity, only so much is kept as tells it from the others."""
+        options = {
+            name: [name.rpartition(".")[2], name.partition("(")[0] + "." + name.rpartition(".")[2], name]
+            if "(" in name and not name.startswith("noise(")
+            else [name]
+            for name in names
+        }
+        uses = Counter(option for own in options.values() for option in set(own))
+        return {name: self.new(next((x for x in own if uses[x] == 1), name)) for name, own in options.items()}
 
 
-def guarded(expression: Expr) -> Expr:
-    """The expression with the operation "root" for each power in which a negative base may have to count as 0."""
-    return rewritten(expression, lambda node: apply("root", *node.args) if node.op == "pow" and is_root(node) else node)
+def quantities(system: System) -> list[str]:
+    """Every name in a system but the time."""
+    return [*system.states, *system.inputs, *system.formulas, *system.parameters, *system.constants]
+
+
+def _condition(x: Expr) -> Expr:
+    return x if x.op in (*COMPARISONS, *LOGIC) else call("gt", x, 0)
+
+
+def _factor(x: Expr) -> Expr:
+    """A condition as 1 or 0."""
+    return apply("if", x, ONE, ZERO) if x.op in (*COMPARISONS, *LOGIC) else x
+
+
+def _product(a: Expr, b: Expr) -> Expr:
+    return mul(a, b) if ONE in (a, b) or ZERO in (a, b) else a * b
+
+
+_ORDINARY: dict[str, Callable[..., Expr]] = {
+    "inverse": lambda x: 1 / x,
+    "safe_inverse": lambda x: call("if", call("eq", x, 0), 0, 1 / x),
+    "magnitude": lambda x: call("log", call("max", call("abs", x), 1e-300)),
+    "power": lambda base, exponent, _: base**exponent,
+    "root": lambda x: call("sqrt", x),
+    "positive": lambda x: call("gt", x, 0),
+    "add": lambda a, b: add(a, b) if ZERO in (a, b) else a + b,
+    "sub": lambda a, b: sub(a, b) if ZERO in (a, b) else a - b,
+    "mul": lambda a, b: _product(a, b) if b.op != "div" or b.args[0] is not ONE else a / b.args[1],
+    "div": lambda a, b: a if b is ONE else a / b,
+    "sqrt": lambda x: x if x is ONE else call("sqrt", x),
+    "log": lambda x: ZERO if x is ONE else call("log", x),
+}
+
+
+def ordinary(expression: Expr) -> Expr:
+    """The expression without the primitives of derivatives, and without idle zeros and ones.
+
+    It has the operation "real_power" for each power in which a negative base may have to count as 0.
+    """
+
+    def changed(node: Expr) -> Expr:
+        if node.op == "if":
+            return apply("if", _condition(node.args[0]), *map(_factor, node.args[1:]))
+        if node.op in LOGIC or not node.args:
+            return node
+        args = list(map(_factor, node.args))
+        node = _ORDINARY[node.op](*args) if node.op in _ORDINARY else apply(node.op, *args)
+        return apply("real_power", *node.args) if node.op == "pow" and is_root(node) else node
+
+    return rewritten(expression, changed)
+
+
+def with_values(model: Model, parameters: Mapping[str, Any], initial: Mapping[str, Any]) -> Model:
+    """The model with these values for what no measurement informs. All else of that kind is NaN."""
+    system, values = model.system, model.values
+    ids = {name: [model.public_name(name)] for name in system.parameters}
+    given = {full_name("parameter", key, ids, system.parameters): finite(key, x) for key, x in parameters.items()}
+    given |= {full_name("state", key, {}, system.states): finite(key, x) for key, x in initial.items()}
+    for name in sorted(given.keys() - set(model.uninformed)):
+        mend = (
+            f"Set only what is unknown: {', '.join(model.uninformed) or 'here, nothing'}. Edit the file for the rest."
+        )
+        raise InputError(f"the value of {name} is known", mend=mend)
+    given = dict.fromkeys(model.uninformed, math.nan) | given
+    changed = copy.copy(model)
+    vars(changed).pop("initial", None)
+    changed.values = values._replace(
+        parameters={name: given.get(name.partition("[")[0], value) for name, value in values.parameters.items()},
+        initial=[{state: given.get(state, value) for state, value in own.items()} for own in values.initial],
+    )
+    return changed
+
+
+def _known(model: Model) -> System:
+    """The model's system, less all that depends on a value that is unknown."""
+    system, values = model.system, model.values
+    pairs = [*values.parameters.items(), *(pair for own in values.initial for pair in own.items())]
+    unknown = {name.partition("[")[0] for name, value in pairs if math.isnan(value)}
+    if not unknown:
+        return system
+    names = [*system.states, *system.formulas]
+    lost = [name for name in names if unknown & system.influences([name])]
+    _log.warning(
+        "Leaving out %s: no measurement depends on the value of %s. To keep them, give it with --set or --initial.",
+        ", ".join(name for name in lost if "(" not in name),
+        ", ".join(map(model.public_name, sorted(unknown))),
+    )
+    return system.upstream([*model.prepared.wanted, *(name for name in names if name not in lost and "(" not in name)])
 
 
 def integrable(model: Model, shown: Sequence[Case]) -> System:
-    """The model's system, less the states that no measurement depends on if one of those cannot be integrated."""
-    whole, measured = model.system, model.system.upstream(model.prepared.measured)
-    if idle := [state for state in whole.states if state not in measured.terms]:
-        for outcome in Simulator(model, idle, Overrides()).run([Request(c.experiment, c.place) for c in shown]):
-            if failure := outcome.failure or (outcome.unknown and "it needs values that no measurement informs"):
-                message = "Leaving out %s, which no measurement depends on, since the simulation failed (%s)"
-                logging.getLogger("scipm_asp").warning(message, ", ".join(idle), failure)
-                return measured
-    return whole
+    """The part of a model's system that is known, and that can be integrated in these experiments."""
+    known, measured = _known(model), model.system.upstream(model.prepared.wanted)
+    if idle := [state for state in known.states if state not in measured.terms]:
+        experiments = [case.experiment for case in shown]
+        given = [parameters_in(experiment, known, model.values) for experiment in experiments]
+        if failure := ensemble(known, list(map(symbol, idle)), experiments, given, model.prepared.sizes)[0].failure:
+            message = "Leaving out %s, which no measurement depends on, since the simulation failed (%s)"
+            _log.warning(message, ", ".join(idle), failure)
+            return measured
+    return known
+
+
+def left_out(model: Model, system: System) -> list[str]:
+    """The model's variables that an exported system lacks."""
+    kept = {*system.states, *system.formulas}
+    return [name for name in [*model.system.states, *model.system.formulas] if name not in kept and "(" not in name]

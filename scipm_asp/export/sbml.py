@@ -1,62 +1,28 @@
-"""A model and one experiment as SBML Level 3: states are species, and each instance's terms are reactions."""
+"""A model in one experiment as SBML: with its initial values, inputs and doses."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from html import escape
-from typing import Any
 
 import numpy as np
 
-from scipm_asp.data.types import Floats, Signal
+from scipm_asp.data.types import Experiment, Floats, Signal
+from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.system import reads
+from scipm_asp.dynamics.timeline import infusion
+from scipm_asp.dynamics.trajectories import ensemble
 from scipm_asp.errors import InputError
-from scipm_asp.export.portable import Identifiers, guarded, integrable
-from scipm_asp.expressions.algebra import ZERO
-from scipm_asp.expressions.text import ATOM, PLAIN, Dialect, Form, to_text
-from scipm_asp.expressions.tree import COMPARISONS, Expr, apply, walk
-from scipm_asp.results.cases import Case, cases
+from scipm_asp.export.portable import integrable, left_out
+from scipm_asp.export.sbml_model import SbmlModel, libsbml
+from scipm_asp.export.switches import slope, watch
+from scipm_asp.expressions.algebra import ONE, ZERO, mul
+from scipm_asp.expressions.tree import call, number, symbol
+from scipm_asp.fitting.held_out import parameters_in
+from scipm_asp.library.units import product
+from scipm_asp.results.cases import Case, at_times, cases
 from scipm_asp.results.model import Model
-from scipm_asp.results.notation import has_roots, signed
 
-try:
-    import libsbml
-except ImportError as error:
-    mend = "Install it with: pip install python-libsbml"
-    raise InputError("exporting SBML needs libSBML, which is the extra 'sbml'", mend=mend) from error
-
-# The words that libSBML reads as constants, and the identifiers that every export uses.
-_RESERVED = ["time", "pi", "avogadro", "exponentiale", "true", "false", "inf", "infinity", "nan", "notanumber"]
-_RESERVED += ["t", "medium", "next_knot", "real_power"]
-_FORMULA = Dialect(
-    {**PLAIN.forms}
-    | {op: Form(f"{op}({{}}, {{}})") for op in ("and", "or", "pow")}
-    | {
-        "not": Form("not({})"),
-        "log": Form("ln({})"),
-        "sqrt": Form("sqrt(max({}, 0))"),
-        "root": Form("real_power({}, {})"),
-        "if": Form("piecewise({1}, {0}, {2})"),
-        "neg": Form("(-{})", needs=(ATOM,)),
-    },
-    repr,
-)
-
-
-def _math(formula: str) -> Any:
-    tree = libsbml.parseL3Formula(formula)
-    if tree is None:
-        raise RuntimeError(libsbml.getLastParseL3Error())
-    return tree
-
-
-def _describe(part: Any, identifier: str, name: str, *notes: str) -> None:
-    def legible(text: str) -> str:
-        return "".join(c if c.isprintable() else " " for c in text)  # XML has no way to write control characters
-
-    part.setId(identifier)
-    part.setName(legible(name))
-    if paragraphs := "".join(f"<p>{escape(legible(note))}</p>" for note in notes if note):
-        part.setNotes(f'<body xmlns="http://www.w3.org/1999/xhtml">{paragraphs}</body>')
+_DOSE_PRIORITY = 1e6  # a dose comes before the events that a process has at the same moment
 
 
 def _by_time(knots: Sequence[float], pieces: Sequence[str]) -> str:
@@ -68,134 +34,148 @@ def _by_time(knots: Sequence[float], pieces: Sequence[str]) -> str:
     return early if early == late else f"piecewise({early}, time < {knots[k]!r}, {late})"
 
 
-def _input(signal: Signal, start: float) -> str:
+def _slopes(signal: Signal) -> list[float]:
+    return [*(np.diff(signal.value) / np.diff(signal.time) * (not signal.hold)).tolist(), 0.0]
+
+
+def _input(signal: Signal, start: float, before: float) -> str:
     knots, levels = (signal.time - start).tolist(), signal.value.tolist()
-    slopes = (np.diff(signal.value) / np.diff(signal.time) * (not signal.hold)).tolist() + [0.0]
     pieces = [
-        f"{level!r} + {slope!r} * (time - {knot!r})" if slope else repr(level)
-        for knot, level, slope in zip(knots, levels, slopes, strict=True)
+        f"{level!r} + {rise!r} * (time - {knot!r})" if rise else repr(level)
+        for knot, level, rise in zip(knots, levels, _slopes(signal), strict=True)
     ]
-    return _by_time(knots, [pieces[0] if signal.hold else repr(levels[0]), *pieces])
+    return _by_time(knots, [repr(float(before)), *pieces])
 
 
-class _Writer:
+def _follows_dose(experiment: Experiment, time: float) -> bool:
+    """Whether all that is measured at this time comes after a dose."""
+    rows = (experiment.time == time) & np.any([np.isfinite(own) for own in experiment.observed.values()], axis=0)
+    return bool(experiment.turn is not None and rows.any() and experiment.turn[rows].all())
+
+
+class _Experiment:
+    """Adds an experiment to a model."""
+
     def __init__(self, model: Model, case: Case) -> None:
-        self.document = libsbml.SBMLDocument(3, 2)
-        self._sbml, self._model, self._experiment = self.document.createModel(), model, case.experiment
-        self._system, self._variables = integrable(model, [case]), model.prepared.problem.library.variables
-        self._identifiers = Identifiers(_RESERVED)
-        self._ids = {"t": "t"} | self._identifiers.of_system(self._system, model)
-        self._head()
-        self._quantities()
-        self._reactions()
-        self._restarts()
-
-    def _formula(self, expression: Expr) -> str:
-        return to_text(guarded(expression), self._ids.__getitem__, _FORMULA)
-
-    def _head(self) -> None:
-        model, experiment = self._model, self._experiment
-        _describe(
-            self._sbml,
-            self._identifiers.new(f"model_{model.structure.id}"),
-            str(model.structure),
-            f"Fitted by scipm-asp, with error {model.error:.6g} ({model.prepared.problem.loss}) over all experiments.",
-            f"Initial values and inputs are those of the experiment '{experiment.name}'.",
+        self._model, self._experiment, self._system = model, case.experiment, integrable(model, [case])
+        experiment, lost = case.experiment, left_out(model, self._system)
+        self._parameters = parameters_in(experiment, self._system, model.values)
+        notes = [
+            f"Initial values, inputs and doses are those of the experiment '{experiment.name}'.",
             f"SBML time counts from the experiment's start, {experiment.start!r}. The data's own time is t.",
-        )
-        medium = self._sbml.createCompartment()
-        medium.setId("medium")
-        medium.setSize(1)
-        medium.setSpatialDimensions(3)
-        medium.setConstant(True)
-        if has_roots(self._system):
-            function = self._sbml.createFunctionDefinition()
-            _describe(function, "real_power", "real_power", "Under a fractional power, a negative base counts as 0.")
-            function.setMath(_math("lambda(x, y, piecewise(x, y == floor(y), max(x, 0))^y)"))
+            f"Left out, since they are unknown: {', '.join(lost)}." if lost else "",
+        ]
+        if steady := sorted(self._system.steady):
+            notes.append(f"These start at rest, as worked out for the parameters given here: {', '.join(steady)}.")
+        self.written = SbmlModel(model, self._system, notes, time="t")
+        self._values()
+        self._initial_values()
+        self._doses()
+        self._totals()
+        self._stop_at_switches()
+        self._stop_at_rows()
 
-    def _label(self, part: Any, name: str) -> None:
-        known = self._variables.get(name) or self._system.parameters.get(name)
-        notes = (known.description, known.unit and f"Unit: {known.unit}") if known else ()
-        _describe(part, self._ids[name], name, *notes)
+    def _values(self) -> None:
+        written, experiment = self.written, self._experiment
+        written.parameter("t", unit=written.time_unit)
+        written.rule("t", f"time + {float(experiment.start)!r}")
+        for name, value in (self._parameters | {n: experiment.constants[n] for n in self._system.constants}).items():
+            written.sbml.getParameter(written.ids[name]).setValue(value)
+        for name in self._system.inputs:
+            signal = experiment.inputs[name]
+            written.rule(name, _input(signal, experiment.start, signal.value[0]))
 
-    def _quantities(self) -> None:
-        system, experiment = self._system, self._experiment
+    def _initial_values(self) -> None:
+        """A formula stays one if it is all that decides an initial value. Otherwise the simulation gives the number."""
+        written, system, experiment = self.written, self._system, self._experiment
+        start = at_times(experiment, np.array([experiment.start]))
+        changed = system.steady | {state for event in system.events for state, _ in event.assignments}
         for state in system.states:
-            self._label(species := self._sbml.createSpecies(), state)
-            species.setCompartment("medium")
-            species.setInitialAmount(experiment.initial[state])
-            species.setHasOnlySubstanceUnits(True)
-            species.setBoundaryCondition(False)
-            species.setConstant(False)
-        for name in system.parameters:
-            self._label(parameter := self._sbml.createParameter(), name)
-            parameter.setValue(self._model.values.parameters[name])
-            parameter.setConstant(True)
-        formulas = {"t": f"time + {float(experiment.start)!r}"}
-        formulas |= {name: _input(experiment.inputs[name], experiment.start) for name in system.inputs}
-        formulas |= {name: self._formula(formula) for name, formula in system.formulas.items()}
-        for name, formula in formulas.items():
-            self._label(parameter := self._sbml.createParameter(), name)
-            parameter.setConstant(False)
-            rule = self._sbml.createAssignmentRule()
-            rule.setVariable(self._ids[name])
-            rule.setMath(_math(formula))
+            formula = system.initial.get(state)
+            inputs = system.upstream([state] if state in changed else reads(formula or ZERO)).inputs
+            value = experiment.initial.get(state, math.nan)
+            if state in system.steady or inputs or (system.steady and state in changed):
+                (found,) = ensemble(system, [symbol(state)], [start], [self._parameters], self._model.prepared.sizes)
+                if found.failure:
+                    raise InputError(f"{state} has no initial value in '{experiment.name}': {found.failure}")
+                written.sbml.removeInitialAssignment(written.ids[state])
+                formula, value = None, float(found.values[0, 0])
+            if formula is None:
+                written.sbml.getSpecies(written.ids[state]).setInitialAmount(value)
 
-    def _reactions(self) -> None:
-        """An instance's terms that differ only in sign are one reaction, from the losing states to the gaining."""
-        flows = defaultdict(list)
-        for state, terms in self._system.terms.items():
-            for term in terms:
-                loses, size = signed(term.expression)
-                flows[term.instance, apply("if", term.when, size, ZERO) if term.when else size].append((state, loses))
-        for (instance, rate), parties in flows.items():
-            reaction = self._sbml.createReaction()
-            description = self._model.prepared.problem.library.processes[instance.process].description
-            _describe(reaction, self._identifiers.new(str(instance)), str(instance), description)
-            reaction.setReversible(True)  # nothing says that the rate stays positive
-            for state, loses in parties:
-                party = reaction.createReactant() if loses else reaction.createProduct()
-                party.setSpecies(self._ids[state])
-                party.setStoichiometry(1)
-                party.setConstant(True)
-            for name in reads(rate):
-                if name in self._system.terms and name not in dict(parties):
-                    reaction.createModifier().setSpecies(self._ids[name])
-            reaction.createKineticLaw().setMath(_math(self._formula(rate)))
+    def _doses(self) -> None:
+        written, system, experiment = self.written, self._system, self._experiment
+        given: dict[float, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for state in system.states:
+            times, amounts, _ = experiment.doses.get(state) or ((), (), ())
+            for time, amount in zip(times, amounts, strict=True):
+                given[float(time)][state] += float(amount)
+            if signal := experiment.infusions.get(state):
+                written.parameter(infusion(state), "The rate at which doses flow in.")
+                written.rule(infusion(state), _input(signal, experiment.start, 0.0))
+                rate = mul(system.dose_factors.get(state, ONE), symbol(infusion(state)))
+                written.reaction(f"infusion({state})", "", rate, [(state, False)])
+        for time, own in sorted(given.items()):
+            trigger = f"time {'>=' if _follows_dose(experiment, time) else '>'} {time - experiment.start!r}"
+            raised = [(s, symbol(s) + mul(system.dose_factors.get(s, ONE), number(x))) for s, x in own.items()]
+            event = written.event("dose", "", trigger, raised)
+            event.getTrigger().setInitialValue(False)
+            event.createPriority().setMath(written.math(repr(_DOSE_PRIORITY)))
 
-    def _event(self, trigger: str, note: str) -> Any:
-        event = self._sbml.createEvent()
-        _describe(event, self._identifiers.new("restart"), "restart", note)
-        event.setUseValuesFromTriggerTime(True)
-        event.createTrigger().setMath(_math(trigger))
-        event.getTrigger().setInitialValue(True)
-        event.getTrigger().setPersistent(True)
-        return event
+    def _totals(self) -> None:
+        written = self.written
+        for name, measured in self._model.prepared.measured.items():
+            if measured.variable.accumulate:
+                note = f"The integral of {name} since the start. Each measurement is its rise since the one before."
+                rate, time = written.unit_of(name), written.time_unit
+                written.parameter(total(name), note, rate and time and product([(rate, 1), (time, 1)])).setValue(0)
+                rule = written.sbml.createRateRule()
+                rule.setVariable(written.ids[total(name)])
+                rule.setMath(written.math(symbol(name)))
+
+    def _stop_at_switches(self) -> None:
+        """Events that change no quantity of the model, but keep an integrator from stepping over a switch."""
+        written, experiment = self.written, self._experiment
+        sloping = {name for name in self._system.inputs if any(_slopes(experiment.inputs[name]))}
+        switches, angles = watch(self._system, sloping)
+        for name in sorted(sloping):
+            if any(slope(name) in reads(speed) for _, speed in switches):
+                signal = experiment.inputs[name]
+                written.parameter(slope(name))
+                steps = Signal(signal.time, np.array(_slopes(signal)), True)
+                written.rule(slope(name), _input(steps, experiment.start, 0.0))
+        notes = {level: "a condition changes" for level, _ in switches}
+        notes |= {speed: "a condition is nearest to changing" for _, speed in switches if speed is not ZERO}
+        for quantity, note in notes.items():
+            for side in "gt", "lt":
+                written.event("restart", f"Stops the integrator where {note}.", call(side, quantity, 0))
+        for place, angle in enumerate(angles, 1):
+            written.parameter(last := f"last angle {place}", "An angle when the integrator last stopped for it.")
+            assignment = written.sbml.createInitialAssignment()
+            assignment.setSymbol(written.ids[last])
+            assignment.setMath(written.math(angle))
+            moved = call("gt", call("abs", angle - symbol(last)), 1)
+            written.event("restart", "Stops the integrator several times in each cycle.", moved, [(last, angle)])
 
     def _knots(self) -> Floats:
-        knots = np.unique(np.concatenate([[], *(self._experiment.inputs[name].time for name in self._system.inputs)]))
-        return knots[knots > self._experiment.start] - self._experiment.start
+        experiment, system = self._experiment, self._system
+        signals = [experiment.inputs[name] for name in system.inputs]
+        signals += [own for state, own in experiment.infusions.items() if state in system.terms]
+        knots = np.unique(np.concatenate([[], *(signal.time for signal in signals)]))
+        return knots[knots > experiment.start] - experiment.start
 
-    def _restarts(self) -> None:
-        """Events that change no quantity of the model, but keep an integrator from stepping over a brief pulse."""
-        system = self._system
-        for node in walk([*system.formulas.values(), *system.rates.values()]):
-            if node.op in COMPARISONS and "t" in reads(node) and not system.upstream(reads(node)).states:
-                for side in ">", "<":
-                    trigger = side.join(f" ({self._formula(arg)}) " for arg in node.args)
-                    self._event(trigger, "Stops the integrator where a condition on time changes.")
+    def _stop_at_rows(self) -> None:
+        written = self.written
         if knots := self._knots().tolist():
-            parameter = self._sbml.createParameter()
-            _describe(parameter, "next_knot", "next_knot", "The SBML time of the inputs' next row.")
-            parameter.setValue(knots[0])
-            parameter.setConstant(False)
-            step = self._event("time >= next_knot", "Stops the integrator at each row of the inputs.")
-            step = step.createEventAssignment()
-            step.setVariable("next_knot")
+            written.parameter("next row", "The SBML time of the inputs' next row.", written.time_unit).setValue(
+                knots[0]
+            )
             middles = [(early + late) / 2 for early, late in zip(knots, knots[1:], strict=False)]
-            step.setMath(_math(_by_time(middles, [*map(repr, knots[1:]), "1e300"])))
+            following = _by_time(middles, [*map(repr, knots[1:]), "1e300"])
+            trigger, note = f"time >= {written.ids['next row']}", "Stops the integrator at each row of the inputs."
+            written.event("restart", note, trigger, [("next row", following)])
 
 
 def sbml(model: Model, experiment: int | str | None) -> str:
-    """The model with the initial values and inputs of an experiment, by default the first."""
-    return libsbml.writeSBMLToString(_Writer(model, cases(model, experiment)[0]).document)
+    """The model with the initial values, inputs and doses of an experiment, by default the first."""
+    return libsbml.writeSBMLToString(_Experiment(model, cases(model, experiment)[0]).written.document)

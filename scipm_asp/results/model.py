@@ -1,7 +1,6 @@
 """A model: a structure with fitted values."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -189,15 +188,6 @@ class Model:
     def draws(self, count: int, seed: int = 0) -> list[Values]:
         """So many sets of values that follow the likelihood."""
         return self._uncertainty.draws(count, seed)
-
-    @cached_property
-    def short_names(self) -> dict[str, str]:
-        """For each instance's own quantity, the first that is unambiguous of `name`, `process.name` and in full."""
-        full = [name for name in [*self.system.parameters, *self.system.formulas] if "(" in name]
-        options = {name: (name.rpartition(".")[2], name[: name.index("(")] + name[name.rindex(".") :]) for name in full}
-        uses = Counter(option for own in options.values() for option in own)
-        uses.update(["t", *self.system.terms, *self.system.formulas, *self.system.parameters, *self.system.inputs])
-        return {name: next((option for option in own if uses[option] == 1), name) for name, own in options.items()}
 
     @property
     def equations(self) -> list[str]:
