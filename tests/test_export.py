@@ -180,7 +180,8 @@ def test_sbml_defines_the_units_that_it_can(solved):
     model = document.getModel()
 
     def in_si(unit):
-        parts = libsbml.UnitDefinition.convertToSI(model.getUnitDefinition(unit)).getListOfUnits()
+        converted = libsbml.UnitDefinition.convertToSI(model.getUnitDefinition(unit))
+        parts = converted.getListOfUnits()
         size = np.prod([(part.getMultiplier() * 10.0 ** part.getScale()) ** part.getExponent() for part in parts])
         return pytest.approx(size), {libsbml.UnitKind_toString(part.getKind()): part.getExponent() for part in parts}
 

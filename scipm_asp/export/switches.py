@@ -2,7 +2,7 @@
 
 A switch is where a `level` changes its sign. Looking at the ends of each step misses a level that crosses 0 and comes
 back, so its turning points are watched too, through its `speed`. A step must then hold at most one of those, which for
-a sine or cosine of the time is so while its angle moves by less than a radian.
+a sine or cosine is so while its angle moves by less than a radian.
 """
 
 from functools import reduce
@@ -60,7 +60,7 @@ def watch(system: System, sloping: set[str]) -> Watch:
     for node in walk([*system.formulas.values(), *rates.values(), *(event.when for event in system.events)]):
         if node.op in (*COMPARISONS, "min", "max", "abs", "sqrt", "pow", "exp", "tanh", "sin", "cos"):
             levels += _levels(node, not timed.isdisjoint(reads(node.args[0])))
-            angles += node.args if node.op in ("sin", "cos") and (timed | sloping) & set(reads(node)) else ()
+            angles += node.args if node.op in ("sin", "cos") and (varying | sloping) & set(reads(node)) else ()
     moving = {level: speed(level) for level in levels if (varying | sloping).intersection(reads(level))}
     switches = [Switch(level, own if (varying | sloping) & set(reads(own)) else ZERO) for level, own in moving.items()]
     return Watch(switches, list(dict.fromkeys(angles)) if switches else [])
