@@ -18,6 +18,7 @@ import msgspec
 from scipm_asp.errors import InputError, Location
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
+from scipm_asp.locking import sqlite_uri
 from scipm_asp.structure import Structure
 
 FORMAT = 2
@@ -60,7 +61,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder, self.format = folder, FORMAT
         with self._reporting():
-            self._db = sqlite3.connect(folder / FILE, timeout=60, check_same_thread=False)
+            self._db = sqlite3.connect(sqlite_uri(folder / FILE), uri=True, timeout=60, check_same_thread=False)
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute("PRAGMA temp_store = MEMORY")
 
@@ -104,6 +105,8 @@ class Store:
             yield
         except sqlite3.OperationalError as error:
             mend = "Is the disk full or read-only? Saved fits are safe, and the same command resumes the run."
+            if "locked" in str(error):
+                mend = "Another process holds this run. Stop it, or wait for it, and run the same command again."
             raise InputError(str(error), Location(str(self.folder / FILE)), mend) from error
         except sqlite3.DatabaseError as error:
             raise self.damaged(error) from error

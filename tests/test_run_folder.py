@@ -1,16 +1,20 @@
 """The run folder stands alone, is never reused for other inputs, and keeps opening."""
 
+import errno
+import gc
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from systems import DECAY, decay_data, library, library_text, process, seen, write_table
 
-from scipm_asp import InputError, open_run, solve
+from scipm_asp import InputError, locking, open_run, solve
+from scipm_asp.data.types import Dataset
 
 KNOWN = library({"y": seen("y")}, {"decay": DECAY})
 
@@ -96,6 +100,34 @@ def test_reading_a_run_writes_nothing_so_it_may_be_read_only(run):
     finally:
         for path in paths:
             path.chmod(0o755)
+
+
+def test_without_file_locks_a_folder_is_the_lock_and_outlives_no_killed_run(solved, run, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "lockf", no_locks)
+    monkeypatch.setattr(locking, "_STALE_SECONDS", 0.05)
+    path = run.folder / "run.sqlite"
+    with closing(sqlite3.connect(locking.sqlite_uri(path), uri=True)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        assert (run.folder / "run.sqlite.lock").is_dir()
+    (run.folder / "run.sqlite.lock").mkdir()
+    assert str(solved(KNOWN, decay_data(), out=run.folder)) == str(solved(KNOWN, decay_data())) == str(run)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert str(open_run(run.folder)) == str(run)
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+def test_no_data_stay_in_memory_after_a_run(solved, threads):
+    def datasets():
+        gc.collect()
+        return sum(isinstance(thing, Dataset) for thing in gc.get_objects())
+
+    before = datasets()
+    with ThreadPoolExecutor(threads) if threads else nullcontext() as executor:
+        assert str(solved(KNOWN, decay_data(seed=7 + threads), executor=executor))
+    assert datasets() <= before
 
 
 def test_a_newer_format_is_refused_untouched(solved, run):

@@ -81,6 +81,7 @@ class Workers:
         self._spent, self._pace = 0.0, 0.0
 
     def close(self) -> None:
+        _prepared.cache_clear()  # which holds the data, if fits ran in this process
         if self._own and self._executor:
             self._executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
             self._executor = None
