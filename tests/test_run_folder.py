@@ -45,7 +45,7 @@ def test_the_same_call_fits_nothing_again(solved, run, monkeypatch):
         ({"library": library({"y": seen("y")}, {"decay": DECAY}, rules=":- not uses(decay).")}, "library"),
         ({"data": decay_data() | {"y": np.nextafter(decay_data()["y"], 99)}}, "data"),
         ({"test": decay_data(seed=1)}, "held_out"),
-        *(({option: value}, "settings") for option, value in {"loss": "sse", "seed": 1, "effort": 2}.items()),
+        *(({option: value}, "settings") for option, value in {"loss": "sse", "seed": 1, "effort": 0.5}.items()),
         *(({option: value}, "settings") for option, value in {"holdout": 0.2, "only": "decay(x)"}.items()),
     ],
 )
@@ -164,4 +164,4 @@ def test_a_run_of_format_1_keeps_opening(tmp_path):
     exact = start * np.exp(-rate * experiment.time)
     assert run.best.error == pytest.approx(np.sum((exact - experiment.observed["x.y"]) ** 2))
     assert list(run.simulate(experiment.time)["x.y"]) == pytest.approx(exact)
-    assert 0 < run.best.test_error < 1 and "d[x.y] = -k * x.y" in str(run)
+    assert 0 < run.best.test_error < 1 and "d[x] = -k * x" in str(run)
