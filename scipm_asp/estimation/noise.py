@@ -15,7 +15,9 @@ class VariableNoise(NamedTuple):
 
     With a `knee`, the family applies to asinh(value / knee): the noise is constant well below the knee, and in
     proportion to the value well above it. With a `floor`, it applies to the logarithm, and smaller values count as
-    that. Errors may `carry` over to the next time. The measurements in the rows `wild` say nothing about the model.
+    that. Errors may `carry` over to the next time. If they are `environmental`, the dynamics are shaken in proportion
+    to the value while the measurements' own noise is constant. The measurements in the rows `wild` say nothing about
+    the model.
     """
 
     family: str = "normal"
@@ -23,6 +25,7 @@ class VariableNoise(NamedTuple):
     carry: Carry | None = None
     wild: tuple[int, ...] = ()
     floor: float | None = None
+    environmental: bool = False
 
     def transformed(self, x: Expr) -> Expr:
         if self.floor:

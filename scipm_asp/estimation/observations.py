@@ -22,7 +22,7 @@ from scipm_asp.estimation.noise import NoiseModel, VariableNoise, noise_name
 from scipm_asp.estimation.special import exp, log, sqrt
 from scipm_asp.expressions.algebra import ONE, ZERO
 from scipm_asp.expressions.evaluate import evaluate
-from scipm_asp.expressions.tree import Expr, symbol
+from scipm_asp.expressions.tree import Expr, call, symbol
 from scipm_asp.library.types import Parameter
 
 _Y, _COUNT, _GAP, _TRUST, _TARGET = map(symbol, ("<y>", "<count>", "<gap>", "<trust>", "<target>"))
@@ -219,10 +219,15 @@ class _Variable:
         carry, free, measured = self._carry, self._free, self._measured
         if self._noise.carry == "dynamics":
             # At the usual gap, a lone measurement has a variance of 1, of which 1 - gain is its own.
-            ahead = carry + carry * carry * (_GAP - 1)
-            variance = 1 + carry * carry * (_GAP - 1) + (1 - carry) * (1 / _COUNT - 1)
+            gain, growth = carry, ONE
+            if self._noise.environmental:  # the fitted gain is that at the largest measurement
+                shaking = carry / sqrt(1 - carry) * call("abs", free) / float(np.abs(measured.values).max())
+                spread = 1 + 0.5 * shaking * (shaking + sqrt(shaking * shaking + 4))
+                gain, growth = 1 - 1 / spread, spread * (1 - carry)
+            ahead = gain + gain * gain * (_GAP - 1)
+            variance = 1 + gain * gain * (_GAP - 1) + (1 - gain) * (1 / _COUNT - 1)
             nudged = self._noise.restored(free + _TRUST * ahead / variance * (_TARGET - free))
-            return _Prediction(free, variance / (1 - carry) if measured.sd else variance, ((measured.name, nudged),))
+            return _Prediction(free, growth * variance / (1 - carry if measured.sd else ONE), ((measured.name, nudged),))
         if self._noise.carry == "measurements":
             kept = ZERO if first else exp(_GAP * log(carry))
             variance = (1 - kept * kept) / (ONE if measured.sd else 1 - carry * carry)

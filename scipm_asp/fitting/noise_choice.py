@@ -72,6 +72,11 @@ class _Residuals(NamedTuple):
     def kept(self) -> Any:
         return (self.measured.sides == 0) & ~np.isin(self.measured.rows, self.noise.wild)
 
+    @property
+    def may_be_environmental(self) -> bool:
+        measured = self.measured
+        return measured.is_state and measured.non_negative and not measured.variable.noise.family
+
     def errors(self, noise: VariableNoise) -> Floats:
         return (
             transformed(noise, self.measured.values) - transformed(noise, self.predicted.value)
@@ -79,7 +84,7 @@ class _Residuals(NamedTuple):
 
     def rescaled(self, n: int) -> VariableNoise:
         measured, kept = self.measured, self.kept
-        if measured.variable.noise.family or kept.sum() < _FEWEST:
+        if measured.variable.noise.family or kept.sum() < _FEWEST or self.noise.environmental:
             return self.noise
         costs = _scale_costs(measured, measured.values[kept], self.predicted.value[kept], self.predicted.scale[kept], n)
         best = min(costs, key=costs.__getitem__)
@@ -133,10 +138,16 @@ def _proposals(search: MultiStart, vector: Floats) -> Iterator[list[NoiseModel]]
 
     def carried(way: Carry) -> NoiseModel:
         return changed(
-            {n: current[n]._replace(carry=way if residuals[n].measured.is_state else "measurements") for n in carrying}
+            {n: current[n]._replace(carry=way if residuals[n].measured.is_state else "measurements", environmental=False) for n in carrying}
         )
 
-    yield [carried("dynamics"), carried("measurements")]
+    shaken = {
+        name: current[name]._replace(carry="dynamics", knee=None, environmental=True)
+        for name in carrying
+        if residuals[name].may_be_environmental
+    }
+    nudged = dict(zip(current, carried("dynamics"), strict=True))
+    yield [carried("dynamics"), carried("measurements"), changed(nudged | shaken)]
     weak = {u.name for u, value in zip(problem.unknowns, vector, strict=True) if u.name in problem.likelihood.carries}
     values = dict(zip((u.name for u in problem.unknowns), vector, strict=True))
     idle = [
@@ -150,7 +161,7 @@ def _proposals(search: MultiStart, vector: Floats) -> Iterator[list[NoiseModel]]
         )
     ]
     yield [
-        changed({name: current[name]._replace(carry=None) for name in names}) for names in (idle, *([n] for n in idle))
+        changed({name: current[name]._replace(carry=None, environmental=False) for name in names}) for names in (idle, *([n] for n in idle))
     ]
 
 

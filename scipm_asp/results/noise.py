@@ -27,7 +27,8 @@ class NoiseSummary(NamedTuple):
 
     A fitted noise level is sqrt(`sd`^2 + (`relative_sd` value)^2), and is that of the one-step errors where those are
     `correlated` through the "dynamics" or the "measurements". `carry` is then the gain, or the correlation, at the
-    usual gap. Negative-binomial counts have the variance mean + `dispersion` mean^2.
+    usual gap. Where the noise is `environmental`, both fall with the value, and are given at the largest.
+    Negative-binomial counts have the variance mean + `dispersion` mean^2.
     """
 
     family: str
@@ -38,6 +39,7 @@ class NoiseSummary(NamedTuple):
     correlated: str | None
     carry: float | None
     wild: list[WildValue]
+    environmental: bool = False
 
     def __str__(self) -> str:
         parts = [f"{self.sd:.3g}"] if self.sd else []
@@ -49,7 +51,7 @@ class NoiseSummary(NamedTuple):
         carried = (
             f"carried over through the {self.correlated} ({key} {self.carry:.2f})" if self.correlated else "independent"
         )
-        return f"{self.family}{level}, {carried}"
+        return f"{self.family}{level}{' at the largest value' * self.environmental}, {carried}"
 
 
 def _wild_value(problem: EstimationProblem, name: str, row: int) -> WildValue:
@@ -72,7 +74,7 @@ def noise_summaries(problem: EstimationProblem, values: Values) -> dict[str, Noi
         carry = own["gain"] if noise.carry == "dynamics" else own["correlation"]
         wild = [_wild_value(problem, name, row) for row in noise.wild]
         relative = level if noise.knee or noise.floor else None
-        found[name] = NoiseSummary(family, stated, sd, relative, own["dispersion"], noise.carry, carry, wild)
+        found[name] = NoiseSummary(family, stated, sd, relative, own["dispersion"], noise.carry, carry, wild, noise.environmental)
     return found
 
 
