@@ -13,6 +13,7 @@ from scipm_asp.expressions.tree import Expr, apply, number, symbol, walk
 
 # The order of actions within a stop.
 BEGINNING, MEASURING, UPDATING, RESETTING, NUDGING, DOSING = range(6)
+ROOT_WEIGHT = "<root weight>"  # the name under which an action reads the root of its pool's weight
 
 
 def field(place: int) -> str:
@@ -21,7 +22,10 @@ def field(place: int) -> str:
 
 
 class Residual(NamedTuple):
-    """A row of the Gauss-Newton equations: `weight` times the gradient of `quantity`, and `value` on the right."""
+    """A row of the Gauss-Newton equations: `weight` times the gradient of `quantity`, and `value` on the right.
+
+    Both are then multiplied by `ROOT_WEIGHT`.
+    """
 
     quantity: Expr
     weight: Expr

@@ -2,7 +2,7 @@
 
 The kernel is compiled once and runs any tape, because generating machine code for a structure takes longer than
 fitting it. Registers hold, in order: the states; the time since the last stop; the forcing; the fields of the current
-action; the experiment's constants; the columns (the values that are fitted); then numbers and results.
+action and its weight; the experiment's constants; the columns (the values that are fitted); then numbers and results.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scipm_asp.data.types import Floats, Integers
-from scipm_asp.dynamics.actions import Action, field
+from scipm_asp.dynamics.actions import ROOT_WEIGHT, Action, field
 from scipm_asp.dynamics.kernel.layout import ACTION_SIZE, LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.protocol import PACE
@@ -220,7 +220,7 @@ def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> 
     moving += [(condition, {}) for condition in conditions]
 
     forcing = [_ORIGIN, PACE, _INTERVAL, *(f"{name} {part}" for name in leaves.inputs for part in ("level", "slope"))]
-    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields))]
+    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields)), ROOT_WEIGHT]
     writer = _Writer(varying, [*leaves.constants, *leaves.columns], formulas)
     stepping, tracking, rows = Section(), Section(), _Rows(writer, states, leaves.columns)
     for value, gradient in moving:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scipm_asp.dynamics.actions import Action, Residual
+from scipm_asp.dynamics.actions import ROOT_WEIGHT, Action, Residual
 from scipm_asp.errors import InputError
 from scipm_asp.estimation.special import TINY, log, log_gamma, log_normal_cdf, magnitude, sqrt, symmetric_log_cdf
 from scipm_asp.expressions.algebra import ONE, ZERO
@@ -159,12 +159,16 @@ def score(
     """The action that scores so many `copies` of a measurement, and the normalisers, which the action leaves out."""
     slopes = partials(primitive(reduce(lambda a, b: a + b, family.normalisers, family.deviance)))
 
-    def own(expression: Expr) -> Expr:
-        return substitute(expression, {Y.name: y, M.name: m, S.name: s})
+    def own(expression: Expr, scale: Expr = s) -> Expr:
+        return substitute(expression, {Y.name: y, M.name: m, S.name: scale})
 
-    pairs = [(M, family.weights[0])] * (m is not ZERO) + [(S, family.weights[1])] * fitted_scale
-    root = sqrt(copies)
-    residuals = (Residual(own(q), root * own(w), 0.5 * root * own(slopes[q.name] / w)) for q, w in pairs)
+    def residual(argument: Expr, weight: Expr, scale: Expr, factor: Expr) -> Residual:
+        value = 0.5 * slopes[argument.name] / weight
+        return Residual(own(argument, scale), factor * own(weight, scale), factor * own(value, scale))
+
+    residuals = [] if m is ZERO else [residual(M, family.weights[0], s, sqrt(copies))]
+    if fitted_scale:  # a pool's weight applies to the deviance alone, as if the scale were divided by its root
+        residuals.append(residual(S, family.weights[1], s / symbol(ROOT_WEIGHT), sqrt(copies) / symbol(ROOT_WEIGHT)))
     action = Action(residuals=tuple(residuals), deviance=copies * own(family.deviance))
     return action, [copies * own(part) for part in family.normalisers]
 

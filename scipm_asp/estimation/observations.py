@@ -227,7 +227,9 @@ class _Variable:
             ahead = gain + gain * gain * (_GAP - 1)
             variance = 1 + gain * gain * (_GAP - 1) + (1 - gain) * (1 / _COUNT - 1)
             nudged = self._noise.restored(free + _TRUST * ahead / variance * (_TARGET - free))
-            return _Prediction(free, growth * variance / (1 - carry if measured.sd else ONE), ((measured.name, nudged),))
+            return _Prediction(
+                free, growth * variance / (1 - carry if measured.sd else ONE), ((measured.name, nudged),)
+            )
         if self._noise.carry == "measurements":
             kept = ZERO if first else exp(_GAP * log(carry))
             variance = (1 - kept * kept) / (ONE if measured.sd else 1 - carry * carry)

@@ -138,7 +138,12 @@ def _proposals(search: MultiStart, vector: Floats) -> Iterator[list[NoiseModel]]
 
     def carried(way: Carry) -> NoiseModel:
         return changed(
-            {n: current[n]._replace(carry=way if residuals[n].measured.is_state else "measurements", environmental=False) for n in carrying}
+            {
+                n: current[n]._replace(
+                    carry=way if residuals[n].measured.is_state else "measurements", environmental=False
+                )
+                for n in carrying
+            }
         )
 
     shaken = {
@@ -161,7 +166,8 @@ def _proposals(search: MultiStart, vector: Floats) -> Iterator[list[NoiseModel]]
         )
     ]
     yield [
-        changed({name: current[name]._replace(carry=None, environmental=False) for name in names}) for names in (idle, *([n] for n in idle))
+        changed({name: current[name]._replace(carry=None, environmental=False) for name in names})
+        for names in (idle, *([n] for n in idle))
     ]
 
 

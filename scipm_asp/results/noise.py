@@ -74,7 +74,9 @@ def noise_summaries(problem: EstimationProblem, values: Values) -> dict[str, Noi
         carry = own["gain"] if noise.carry == "dynamics" else own["correlation"]
         wild = [_wild_value(problem, name, row) for row in noise.wild]
         relative = level if noise.knee or noise.floor else None
-        found[name] = NoiseSummary(family, stated, sd, relative, own["dispersion"], noise.carry, carry, wild, noise.environmental)
+        found[name] = NoiseSummary(
+            family, stated, sd, relative, own["dispersion"], noise.carry, carry, wild, noise.environmental
+        )
     return found
 
 

@@ -37,7 +37,7 @@ from scipm_asp.dynamics.kernel.tape import assign, load, run, value
 @inlined
 def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
     """Load what is constant in the experiment. Its first action sets the states."""
-    given = job.registers + (job.states + 1 + fit.forcings + fit.field_count)
+    given = job.registers + (job.states + 2 + fit.forcings + fit.field_count)
     for k in range(fit.constant_count):
         given[k] = fit.constants[experiment * fit.constant_count + k]
     for k in range(fit.columns):
@@ -148,6 +148,8 @@ def _act(fit: Optimiser, job: Integrator, experiment: int, stop: int) -> bool:
             loaded = True
         for k in range(action[FIELDS]):
             fields[k] = fit.fields[entry * fit.field_count + k]
+        if action[POOL] >= 0:
+            fields[fit.field_count] = fit.root_weight[action[POOL]]
         run(job, action[TAPE_START], action[TAPE_END])
         if fit.recording:
             _record(fit, job, action)
