@@ -1,10 +1,13 @@
 description: >-
   Terms from no field in particular, for when there is no theory yet: polynomials to degree three, saturating terms,
-  sines and cosines. Each is added to the rate of its first entity, with a coefficient of either sign.
+  sines and cosines of angles. Each is added to the rate of its first entity, with a coefficient of either sign.
 
 entity_types:
   variable:
     description: A measured quantity.
+    variables: [x]
+  angle:
+    description: A measured quantity in radians, which has a sine and a cosine too.
     variables: [x]
   driver:
     description: An outside influence, from the column 'driver'.
@@ -14,14 +17,14 @@ entity_types:
 processes:
   constant:
     description: A constant rate.
-    relates: {X: variable}
+    relates: {X: &measured [variable, angle]}
     parameters:
       c: &rate {range: [auto, auto], unit: X.x/time}
     equations:
       - d[X.x] = c
   linear:
     description: A rate in proportion to one quantity.
-    relates: {X: variable, A: &any [variable, driver]}
+    relates: {X: *measured, A: &any [variable, angle, driver]}
     distinct: false
     parameters:
       c: {range: [auto, auto], unit: X.x/(A.x time)}
@@ -29,7 +32,7 @@ processes:
       - d[X.x] = c * A.x
   quadratic:
     description: A square, or a product of two quantities.
-    relates: {X: variable, A: *any, B: *any}
+    relates: {X: *measured, A: *any, B: *any}
     distinct: false
     symmetric: [A, B]
     parameters:
@@ -38,7 +41,7 @@ processes:
       - d[X.x] = c * A.x * B.x
   cubic:
     description: A product of three quantities, which need not differ.
-    relates: {X: variable, A: *any, B: *any, C: *any}
+    relates: {X: *measured, A: *any, B: *any, C: *any}
     distinct: false
     symmetric: [A, B, C]
     parameters:
@@ -47,7 +50,7 @@ processes:
       - d[X.x] = c * A.x * B.x * C.x
   saturating:
     description: A rate that rises with one quantity and levels off (Michaelis-Menten, Monod).
-    relates: {X: variable, A: *any}
+    relates: {X: *measured, A: *any}
     distinct: false
     parameters:
       c: *rate
@@ -56,7 +59,7 @@ processes:
       - d[X.x] = c * A.x / (half + abs(A.x))
   sigmoid:
     description: A rate that starts slowly and levels off (a Hill function with exponent 2).
-    relates: {X: variable, A: *any}
+    relates: {X: *measured, A: *any}
     distinct: false
     parameters:
       c: *rate
@@ -65,7 +68,7 @@ processes:
       - d[X.x] = c * A.x^2 / (half^2 + A.x^2)
   saturating_product:
     description: A rate that levels off with the second entity and is in proportion to the third.
-    relates: {X: variable, A: *any, B: *any}
+    relates: {X: *measured, A: *any, B: *any}
     distinct: false
     parameters:
       c: {range: [auto, auto], unit: X.x/(B.x time)}
@@ -73,16 +76,16 @@ processes:
     equations:
       - d[X.x] = c * B.x * A.x / (half + abs(A.x))
   sine:
-    description: The sine of an angle in radians.
-    relates: {X: variable, A: *any}
+    description: The sine of an angle.
+    relates: {X: *measured, A: angle}
     distinct: false
     parameters:
       c: *rate
     equations:
       - d[X.x] = c * sin(A.x)
   cosine:
-    description: The cosine of an angle in radians.
-    relates: {X: variable, A: *any}
+    description: The cosine of an angle.
+    relates: {X: *measured, A: angle}
     distinct: false
     parameters:
       c: *rate

@@ -83,8 +83,7 @@ BUNDLED = {
         {"a.x": 0, "b.x": 1, "u.x": 2},
     ),
 }
-# Angles are in radians, and the unit of this beta depends on a fitted power.
-NOT_SCALED = ("sine", "cosine", "power_infection")
+NOT_SCALED = ("power_infection",)  # the unit of its beta depends on a fitted power
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -10,7 +10,6 @@ processes:                      # null leaves a bundled process out
   cubic: null
   sigmoid: null
   saturating_product: null
-  cosine: null
 
 constraints:
   definition:                   # the speed is the angle's rate of change
@@ -23,5 +22,5 @@ rules: |
   :- uses(P, angle, A), (P, A) != (linear, speed).
 
 entities:                       # each is compared with the column of its name
-  angle: variable
+  angle: angle                  # in radians
   speed: variable
