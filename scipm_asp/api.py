@@ -113,7 +113,8 @@ class Model(results.Model):
     ) -> str | Path:
         """Write "sbml", "python" or "latex", by default as the path's ending says. Without a path, give the text.
 
-        `parameters` and `initial` give values that no measurement informs. What depends on others is left out.
+        For "petab", the path is a folder. `parameters` and `initial` give values that no measurement informs. What
+        depends on others is left out.
         """
         return export(self, path, format, 1, experiment, force, parameters, initial)
 

@@ -1,5 +1,6 @@
 """Reading and writing a user's files."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from scipm_asp.errors import InputError, Location
@@ -38,13 +39,20 @@ def _read_bytes(path: Path, limit: int, where: Location) -> bytes:
 
 def write_file(path: str | Path, content: str | bytes, force: bool = False) -> Path:
     """Write text as UTF-8, or bytes. A file that holds anything else is replaced only if `force`."""
-    path, data = Path(path), content.encode() if isinstance(content, str) else content
-    where = Location(str(path))
+    return write_files(Path(path).parent, {Path(path).name: content}, force)[0]
+
+
+def write_files(folder: str | Path, contents: Mapping[str, str | bytes], force: bool = False) -> list[Path]:
+    """Write `contents` by name into `folder` as `write_file` does, or none if one of them may not be replaced."""
+    files = {Path(folder) / name: own.encode() if isinstance(own, str) else own for name, own in contents.items()}
     try:
-        if not force and path.is_file() and path.read_bytes() not in (data, b""):
-            raise InputError("the file exists", where, "Choose another name, or add --force (in Python, force=True).")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        for path, data in files.items():
+            if not force and path.is_file() and path.read_bytes() not in (data, b""):
+                mend = "Choose another name, or add --force (in Python, force=True)."
+                raise InputError("the file exists", Location(str(path)), mend)
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
     except OSError as error:
-        raise InputError(f"cannot write this file: {error.strerror}", where) from error
-    return path
+        raise InputError(f"cannot write this file: {error.strerror}", Location(str(path))) from error
+    return list(files)

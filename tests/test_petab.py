@@ -291,6 +291,11 @@ def test_check_reads_the_data_and_passes_on_what_the_linter_finds(problem):
     assert (found.structures, found.summary["Observations"], found.slips) == (1, ["2"], [])
     slips = check(problem(parameter=PARAMETERS + "k|log10|0|10|0.5|1")).slips
     assert any("linter" in str(slip) and "positive" in str(slip) for slip in slips)
+    unused = {
+        "parameter": PARAMETERS + "idle|lin|0|1|1|true",
+        "measurement": "observableId|time|measurement\ny|1|1",
+    }
+    assert any("linter" in str(slip) and "idle" in str(slip) for slip in check(problem(version=2, **unused)).slips)
     with pytest.raises(InputError, match="its own data"):
         check(problem(), {"time": [0, 1], "y": [1, 2]})
 

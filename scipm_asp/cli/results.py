@@ -143,7 +143,7 @@ def _deliver(result: str | Path) -> None:
 def export(
     folder: RunArgument,
     format: Annotated[str | None, typer.Option(help=f"{', '.join(FORMATS)}. By default from --out's ending.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write this file instead of printing.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write this file, or for PEtab this folder.")] = None,
     model: ModelOption = "1",
     experiment: ExperimentOption = None,
     set_: Annotated[
@@ -156,7 +156,7 @@ def export(
     rank: RankOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Write a model as SBML, a SciPy script or LaTeX, or the ranking as CSV."""
+    """Write a model as SBML, PEtab, a SciPy script or LaTeX, or the ranking as CSV."""
     from scipm_asp.api import open_run
 
     run, parameters, starts = open_run(folder, rank), pairs(set_, "--set"), pairs(initial, "--initial")

@@ -11,6 +11,8 @@ from scipm_asp.expressions.parse import is_condition, parse_expression
 from scipm_asp.expressions.tree import COMPARISONS, FUNCTIONS, Expr, apply, number, substitute
 
 TRUE, FALSE = apply("gt", ONE, ZERO), apply("lt", ONE, ZERO)
+# The library format's power as an SBML function: under a fractional power, a negative base counts as 0.
+REAL_POWER = "lambda(x, y, piecewise(x, y == floor(y), max(x, 0))^y)"
 _MAX_CHAIN = 40  # longer sums are bracketed in groups, to stay well inside the limit on nesting
 
 _OF_X = {

@@ -6,7 +6,7 @@ from typing import Any
 import libsbml
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.exchange.functions import FALSE, TRUE, as_number, call, finite
+from scipm_asp.exchange.functions import FALSE, REAL_POWER, TRUE, as_number, call, finite
 from scipm_asp.exchange.network import TIME
 from scipm_asp.expressions.parse import MAX_DEPTH
 from scipm_asp.expressions.tree import Expr, number, substitute, symbol
@@ -65,7 +65,9 @@ class MathReader:
         own = [definition.getArgument(at).getName() for at in range(definition.getNumArguments())]
         if len(own) != len(arguments):
             raise InputError(f"the function '{name}' takes {len(own)} arguments, not {len(arguments)}", where)
-        if name not in self.bodies:
+        if name not in self.bodies and libsbml.formulaToL3String(definition.getMath()) == REAL_POWER:
+            self.bodies[name] = call("pow", list(map(symbol, own)), where)
+        elif name not in self.bodies:
             self.bodies[name] = self.read(definition.getBody(), where, depth + 1)
         return substitute(self.bodies[name], dict(zip(own, map(as_number, arguments), strict=True)))
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.text import number_text
-from scipm_asp.files import read_text, write_file
+from scipm_asp.files import read_text, write_files
 from scipm_asp.library import load
 from scipm_asp.library.files import MAX_BYTES
 from scipm_asp.library.nodes import read_yaml
@@ -102,9 +102,9 @@ def import_model(
         mend = "Give a PEtab problem's YAML file, or an SBML file that ends in .xml or .sbml."
         raise InputError("this is neither PEtab nor SBML", Location(str(source)), mend)
     load.parse_library(found.library, f"{source} as imported")
-    library = write_file(Path(folder) / "library.yaml", found.library, force)
-    data = write_file(Path(folder) / "data.csv", _csv(found.data), force) if found.data else None
-    return Imported(library, data, found.by, found.rank)
+    files = {"library.yaml": found.library} | ({"data.csv": _csv(found.data)} if found.data else {})
+    library, *data = write_files(folder, files, force)
+    return Imported(library, data[0] if data else None, found.by, found.rank)
 
 
 def _translated(path: Path, optional: Iterable[str]) -> "Translated | None":

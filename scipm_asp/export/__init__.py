@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipm_asp.errors import InputError, Location, unknown
-from scipm_asp.files import write_file
+from scipm_asp.files import write_file, write_files
 
 if TYPE_CHECKING:
     from scipm_asp.results import Model, Run
@@ -15,17 +15,20 @@ if TYPE_CHECKING:
 class Format(NamedTuple):
     """`writer` is `module.function` in this package. It takes a model and an experiment, or if `of_run` a run.
 
-    A format that `simulates` can be given the values that no measurement informs.
+    A format that `simulates` can be given the values that no measurement informs. The writer of a `folder` takes a
+    model alone, and gives the texts of several files by their names.
     """
 
     writer: str
     suffixes: tuple[str, ...]
     of_run: bool = False
     simulates: bool = True
+    folder: bool = False
 
 
 FORMATS = {
     "sbml": Format("sbml.sbml", (".xml", ".sbml")),
+    "petab": Format("petab.petab", (), folder=True),
     "python": Format("script.script", (".py",)),
     "latex": Format("latex.latex", (".tex",), simulates=False),
     "csv": Format("tables.ranking", (".csv",), of_run=True, simulates=False),
@@ -40,7 +43,9 @@ def _format(name: str | None, path: str | Path | None) -> Format:
     for found in FORMATS.values():
         if path is not None and Path(path).suffix.lower() in found.suffixes:
             return found
-    choices = ", ".join(f"{name} ({found.suffixes[0]})" for name, found in FORMATS.items())
+    choices = ", ".join(
+        f"{name} ({found.suffixes[0] if found.suffixes else 'a folder'})" for name, found in FORMATS.items()
+    )
     where = None if path is None else Location(str(path))
     raise InputError("it is not clear which format to write", where, f"Give a format, or a file's ending: {choices}")
 
@@ -66,11 +71,17 @@ def export(
         raise InputError("this format holds a whole run", mend="Choose no model or experiment.")
     if (parameters or initial) and not chosen.simulates:
         raise InputError("this format shows fitted values only", mend="Set no value.")
+    if chosen.folder and (path is None or experiment is not None):
+        mend = "Name a folder with --out (in Python, as the path), and choose no experiment."
+        raise InputError("this format is a folder of files that holds all fitted experiments", mend=mend)
     module, function = chosen.writer.split(".")
     write = getattr(import_module(f"{__name__}.{module}"), function)
     if chosen.of_run:
         text = write(source)
     else:
         own = source.model(model) if isinstance(source, Run) else source
-        text = write(with_values(own, parameters or {}, initial or {}) if chosen.simulates else own, experiment)
+        own = with_values(own, parameters or {}, initial or {}) if chosen.simulates else own
+        if chosen.folder and path is not None:
+            return write_files(path, write(own), force)[0]
+        text = write(own, experiment)
     return text if path is None else write_file(path, text, force)

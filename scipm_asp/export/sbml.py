@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from scipm_asp.data.types import Experiment, Floats, Signal
-from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.system import reads
 from scipm_asp.dynamics.timeline import infusion
 from scipm_asp.dynamics.trajectories import ensemble
@@ -18,7 +17,6 @@ from scipm_asp.export.switches import slope, watch
 from scipm_asp.expressions.algebra import ONE, ZERO, mul
 from scipm_asp.expressions.tree import call, number, symbol
 from scipm_asp.fitting.held_out import parameters_in
-from scipm_asp.library.units import product
 from scipm_asp.results.cases import Case, at_times, cases
 from scipm_asp.results.model import Model
 
@@ -111,10 +109,8 @@ class _Experiment:
             for time, amount in zip(times, amounts, strict=True):
                 given[float(time)][state] += float(amount)
             if signal := experiment.infusions.get(state):
-                written.parameter(infusion(state), "The rate at which doses flow in.")
+                written.infusion(state)
                 written.rule(infusion(state), _input(signal, experiment.start, 0.0))
-                rate = mul(system.dose_factors.get(state, ONE), symbol(infusion(state)))
-                written.reaction(f"infusion({state})", "", rate, [(state, False)])
         for time, own in sorted(given.items()):
             trigger = f"time {'>=' if _follows_dose(experiment, time) else '>'} {time - experiment.start!r}"
             raised = [(s, symbol(s) + mul(system.dose_factors.get(s, ONE), number(x))) for s, x in own.items()]
@@ -123,15 +119,9 @@ class _Experiment:
             event.createPriority().setMath(written.math(repr(_DOSE_PRIORITY)))
 
     def _totals(self) -> None:
-        written = self.written
         for name, measured in self._model.prepared.measured.items():
             if measured.variable.accumulate:
-                note = f"The integral of {name} since the start. Each measurement is its rise since the one before."
-                rate, time = written.unit_of(name), written.time_unit
-                written.parameter(total(name), note, rate and time and product([(rate, 1), (time, 1)])).setValue(0)
-                rule = written.sbml.createRateRule()
-                rule.setVariable(written.ids[total(name)])
-                rule.setMath(written.math(symbol(name)))
+                self.written.total(name)
 
     def _stop_at_switches(self) -> None:
         """Events that change no quantity of the model, but keep an integrator from stepping over a switch."""

@@ -1,19 +1,22 @@
 """A model as SBML Level 3, for no one experiment: states are species, and each instance's terms are reactions."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
 from scipm_asp.data.sizes import DataSizes
+from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.system import System, reads
+from scipm_asp.dynamics.timeline import infusion
 from scipm_asp.errors import InputError
+from scipm_asp.exchange.functions import REAL_POWER
 from scipm_asp.export.portable import Identifiers, ordinary, quantities
 from scipm_asp.export.si_units import in_base_units
-from scipm_asp.expressions.algebra import ZERO
+from scipm_asp.expressions.algebra import ONE, ZERO, mul
 from scipm_asp.expressions.text import ATOM, PLAIN, Dialect, Form, to_text
-from scipm_asp.expressions.tree import Expr, apply
-from scipm_asp.library.units import TIME, Powers, parse_unit, unit_text
+from scipm_asp.expressions.tree import Expr, apply, symbol
+from scipm_asp.library.units import TIME, Powers, parse_unit, product, unit_text
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import signed
 
@@ -24,8 +27,8 @@ except ImportError as error:
     raise InputError("exporting SBML needs libSBML, which is the extra 'sbml'", mend=mend) from error
 
 # The words that libSBML reads as constants, and the identifiers that every export uses.
-_RESERVED = ["time", "pi", "avogadro", "exponentiale", "true", "false", "inf", "infinity", "nan", "notanumber"]
-_RESERVED += ["t", "medium", "real_power"]
+RESERVED = ["time", "pi", "avogadro", "exponentiale", "true", "false", "inf", "infinity", "nan", "notanumber"]
+RESERVED += ["t", "medium", "real_power"]
 _FORMULA = Dialect(
     {**PLAIN.forms}
     | {op: Form(f"{op}({{}}, {{}})") for op in ("and", "or", "pow", "real_power")}
@@ -56,8 +59,8 @@ class SbmlModel:
     """A `document` with the units, states, parameters, formulas, initial formulas, reactions and events of a `system`.
 
     Inputs, data columns and grouped parameters are parameters without a value, and states have no initial amount.
-    `sbml` is the document's model, `ids` maps names to ids, and `identifiers` hands out further ids, none of them
-    `reserved`. The equations read the time under the id `time`.
+    `sbml` is the document's model, `ids` maps names to ids, and `identifiers` hands out further ids. Some names
+    may bring their `own_ids`. The equations read the time under the id `time`.
     """
 
     def __init__(
@@ -66,15 +69,15 @@ class SbmlModel:
         system: System,
         notes: Sequence[str] = (),
         time: str = "time",
-        reserved: Collection[str] = (),
+        own_ids: Mapping[str, str] = {},
     ) -> None:
         self.document = libsbml.SBMLDocument(3, 2)
         self.sbml, self._model, self._system = self.document.createModel(), model, system
         problem = model.prepared.problem
         self._library, self._sizes = problem.library, DataSizes(problem.library, problem.data)
         self._variables, self._unit_ids = problem.library.variables, dict[str, str]()
-        self.identifiers = Identifiers([*_RESERVED, *reserved])
-        self.ids = {"t": time} | self.identifiers.of_names(quantities(system))
+        self.identifiers = Identifiers([*RESERVED, *own_ids.values()])
+        self.ids = {"t": time} | self.identifiers.of_names(quantities(system)) | dict(own_ids)
         origin = f"Fitted by scipm-asp, with error {model.error:.6g} ({problem.loss}) over all experiments."
         describe(self.sbml, self.identifiers.new(f"model_{model.structure.id}"), str(model.structure), origin, *notes)
         dated = problem.data.experiments[0].epoch
@@ -95,7 +98,7 @@ class SbmlModel:
         if "real_power(" in text and not self.sbml.getFunctionDefinition("real_power"):
             function = self.sbml.createFunctionDefinition()
             describe(function, "real_power", "real_power", "Under a fractional power, a negative base counts as 0.")
-            function.setMath(self.math("lambda(x, y, piecewise(x, y == floor(y), max(x, 0))^y)"))
+            function.setMath(self.math(REAL_POWER))
         if (tree := libsbml.parseL3Formula(text)) is None:
             raise RuntimeError(libsbml.getLastParseL3Error())
         return tree
@@ -145,6 +148,21 @@ class SbmlModel:
             assignment.setVariable(self.ids[target])
             assignment.setMath(self.math(value))
         return event
+
+    def infusion(self, state: str) -> None:
+        """A new parameter for the rate at which doses flow into a state, and the reaction for that flow."""
+        self.parameter(infusion(state), "The rate at which doses flow in.")
+        rate = mul(self._system.dose_factors.get(state, ONE), symbol(infusion(state)))
+        self.reaction(f"infusion({state})", "", rate, [(state, False)])
+
+    def total(self, name: str) -> None:
+        """A new parameter that is the integral of a variable."""
+        note = f"The integral of {name} since the start. Each measurement is its rise since the one before."
+        rate, time = self.unit_of(name), self.time_unit
+        self.parameter(total(name), note, rate and time and product([(rate, 1), (time, 1)])).setValue(0)
+        rule = self.sbml.createRateRule()
+        rule.setVariable(self.ids[total(name)])
+        rule.setMath(self.math(symbol(name)))
 
     def unit_of(self, name: str) -> Powers | None:
         if name in self._variables:
