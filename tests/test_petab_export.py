@@ -110,6 +110,21 @@ def test_a_model_scores_the_same_after_export_and_import(name, fitted, solved, t
     )
 
 
+def test_noise_that_was_chosen_from_the_data_keeps_its_likelihood(solved, tmp_path):
+    time, rng = np.repeat(np.linspace(0, 6, 50), 2), np.random.default_rng(1)
+    true = 100 * np.exp(-1.5 * time)
+    values = true + np.hypot(0.5, 0.1 * true) * rng.normal(size=len(time))
+    values[70] = 60
+    library = LIBRARY.format(**PLAIN | {"x": "observed: c, initial: 100", "u": "default: 0"})
+    model = solved(parse_library(library), {"time": time, "c": values, "warmth": np.ones(100)}, effort=0.2).best
+    noise = model.noise["tank.x"]
+    assert (bool(noise.sd and noise.relative_sd), len(noise.wild)) == (True, 1)
+    problem = model.export(tmp_path / "problem", format="petab")
+    assert lint(problem) == []
+    again = solved(problem, fit=False).best
+    assert (again.nll, len(again.noise)) == (pytest.approx(model.nll, abs=1e-4), 3)
+
+
 def test_ids_bounds_and_priors_survive_a_round_trip(solved, tmp_path):
     original = petab(
         tmp_path / "first",

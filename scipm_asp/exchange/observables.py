@@ -1,7 +1,7 @@
 """PEtab's observables and measurements to observed variables and rows of data.
 
-An observable becomes one variable for each set of values that measurements give to its placeholders. Only numbers
-for the placeholders of the noise are kept in columns.
+An observable becomes one variable for each set of values that measurements give to its placeholders. Numbers for the
+noise go in columns instead, and where there are many sets, the other numbers become inputs.
 """
 
 import math
@@ -23,22 +23,28 @@ from scipm_asp.expressions.text import to_text
 from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol
 from scipm_asp.library.types import Noise
 
+_MOST_VARIANTS = 20  # of one observable that differ in numbers; past this, the table of data would be mostly gaps
 _LOGARITHMIC = {"normal": "lognormal", "laplace": "log-laplace"}
 _DISTRIBUTIONS = {f"{scale}-{name}".removeprefix("lin-"): (scale, name) for scale in LOG_BASES for name in _LOGARITHMIC}
 
 
 class _Variant(NamedTuple):
-    """An observable with values for its placeholders. None stands for a number that each row gives."""
+    """An observable with values for its placeholders. None stands for a number that each row gives.
+
+    An input has one value at a time, so rows of one time that give other numbers are in another `slot`.
+    """
 
     observable: str
-    values: tuple[Expr, ...]
-    noise: tuple[Expr | None, ...]
+    values: tuple[Expr | None, ...]
+    slot: int = 0
 
 
 class _Measurement(NamedTuple):
+    """`values` are for the observable's placeholders, and then for those of the noise."""
+
     experiment: str
     row: Row
-    noise: list[Expr]
+    values: list[Expr]
 
 
 class Observable:
@@ -92,29 +98,43 @@ def add_measurements(
         name = f"{observable.name}.{seen[observable.name] if total[observable.name] > 1 else 'observed'}"
         name = observable.name if total[observable.name] == 1 and observable.name not in model else name
         columns = _observe(network, name, observable, variant, measurements, others)
-        for experiment, row, noise in measurements:
+        for at, column in columns.items():
+            for rows in data.values() if column in network.inputs else ():
+                rows[0][column] = measurements[0].values[at].value  # an input needs a value in every experiment
+        for experiment, row, values in measurements:
             time, value = _checked(row, observable, experiments[experiment].start)
             key = experiment, time, taken[experiment, time, name]
             taken[experiment, time, name] += 1
             if key not in records:
                 records[key] = {TIME.name: time, **constants[experiment]}
                 data[experiment].append(records[key])
-            records[key] |= {name: value} | {column: noise[at].value for at, column in columns.items()}
+            records[key] |= {name: value} | {column: values[at].value for at, column in columns.items()}
 
 
 def _variants(
     network: Network, observables: Mapping[str, Observable], experiments: Mapping[str, Experiment]
 ) -> dict[_Variant, list[_Measurement]]:
-    variants, known = defaultdict(list), set(network.ids)
+    found, known = defaultdict(list), set(network.ids)
     for experiment, (_, rows) in experiments.items():
         for row in rows:
             if (name := row.text("observableId")) not in observables:
                 raise unknown("observable", name, observables, row.where)
-            values, noise = (observables[name].values(kind, row) for kind in ("observable", "noise"))
-            for value in *values, *noise:
+            values = [value for kind in ("observable", "noise") for value in observables[name].values(kind, row)]
+            for value in values:
                 check_names(value, known, row.where)
-            pattern = tuple(None if value.op == "number" else value for value in noise)
-            variants[_Variant(name, tuple(values), pattern)].append(_Measurement(experiment, row, noise))
+            found[name].append(_Measurement(experiment, row, values))
+    variants = defaultdict(list)
+    for name, measurements in found.items():
+        count = len(observables[name].placeholders["observable"])
+        many = len({tuple(own.values[:count]) for own in measurements}) > _MOST_VARIANTS
+        slots: dict[tuple[str, float], dict[tuple[Expr, ...], int]] = defaultdict(dict)
+        for own in measurements:
+            time = own.row.number("time")
+            kept = 0 if many and math.isfinite(time) else count
+            pattern = tuple(None if at >= kept and x.op == "number" else x for at, x in enumerate(own.values))
+            taken = slots[own.experiment, time]
+            slot = taken.setdefault(tuple(own.values[:count]), len(taken)) if None in pattern[:count] else 0
+            variants[_Variant(name, pattern, slot)].append(own)
     return variants
 
 
@@ -126,26 +146,25 @@ def _observe(
     measurements: list[_Measurement],
     others: Mapping[str, Expr],
 ) -> dict[int, str]:
-    """Add one variable, and give the columns that its noise reads, by the position of their placeholders."""
-    values = dict(zip(observable.placeholders["observable"], variant.values, strict=True))
-    columns = {}
-    for at, placeholder in enumerate(observable.placeholders["noise"]):
-        values[placeholder] = measurements[0].noise[at]
-        if any(own.noise[at] is not values[placeholder] for own in measurements):
-            columns[at] = f"{name}.sd" if observable.sd is symbol(placeholder) else f"{name}.noise{at + 1}"
+    """Add one variable, and give the columns that it reads, by the position of their placeholders."""
+    own_placeholders, values, columns = observable.placeholders["observable"], {}, {}
+    for at, placeholder in enumerate([*own_placeholders, *observable.placeholders["noise"]]):
+        values[placeholder] = measurements[0].values[at]
+        if any(own.values[at] is not values[placeholder] for own in measurements):
+            columns[at] = f"{name}.sd" if observable.sd is symbol(placeholder) else f"{name}.number{at + 1}"
             values[placeholder] = symbol(columns[at])
+            (network.inputs if placeholder in own_placeholders else network.columns).append(columns[at])
     sd = substitute(observable.sd, {observable.name: symbol(name)}) if observable.name in others else observable.sd
     formula = substitute(_written_out(observable.formula, others, observable.row), values)
     sd = substitute(_written_out(sd, {key: own for key, own in others.items() if key != name}, observable.row), values)
     network.rules[name], network.places[name] = formula, observable.row.where
-    network.columns += columns.values()
     for own in formula, sd:
         check_names(own, set(network.ids), observable.row.where)
         check_size(own, observable.row.where)
     if sd.op == "number" and sd.value <= 0:
         raise InputError(f"the noise of '{observable.name}' must be above 0", observable.row.where)
     network.observed[name] = Noise(observable.family, mul(number(observable.base or 1), sd))
-    given = ", ".join(to_text(value) for value in (*variant.values, *variant.noise) if value)
+    given = ", ".join(to_text(value) for value in variant.values if value)
     title = observable.row.text("observableName", observable.name)
     network.titles[name] = f"{title}, with {given}" if name[len(observable.name) + 1 :].isdigit() else title
     return columns

@@ -1,31 +1,23 @@
 """A model with its data as a PEtab problem of version 2, whose nominal values are the fitted ones."""
 
-import math
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import yaml
 
 from scipm_asp.data.types import Experiment
-from scipm_asp.dynamics.system import System, Term, reads
-from scipm_asp.errors import InputError
-from scipm_asp.estimation.measured import Measured
-from scipm_asp.estimation.noise import VariableNoise
+from scipm_asp.dynamics.system import System, Term
 from scipm_asp.estimation.unknowns import group_name
+from scipm_asp.export.petab_observables import MEASUREMENTS, OBSERVABLES, Observable
 from scipm_asp.export.petab_periods import STARTED, Changes, Periods, line_of
 from scipm_asp.export.petab_tables import Row, formula, parameter_table, table
 from scipm_asp.export.portable import integrable
 from scipm_asp.export.sbml_model import RESERVED, SbmlModel, libsbml
-from scipm_asp.expressions.algebra import mul
 from scipm_asp.expressions.tree import TIME, Expr, call, number, symbol
 from scipm_asp.library.types import Parameter
 from scipm_asp.results.cases import cases
 from scipm_asp.results.model import Model
-
-_DISTRIBUTIONS = {"normal": "normal", "lognormal": "log-normal", "laplace": "laplace", "log-laplace": "log-laplace"}
-_MOST_NOISE = 1e3  # as a multiple of a fitted sd that has no upper bound; PEtab needs one
 
 
 def petab(model: Model) -> dict[str, str]:
@@ -34,23 +26,6 @@ def petab(model: Model) -> dict[str, str]:
     problem = {"format_version": "2.0.0", "model_files": {"model": {"location": "model.xml", "language": "sbml"}}}
     problem |= {f"{name.removesuffix('s.tsv')}_files": [name] for name in files if name.endswith(".tsv")}
     return {"problem.yaml": yaml.safe_dump(problem, sort_keys=False), **files}
-
-
-def _distribution(model: Model, measured: Measured, noise: VariableNoise) -> str:
-    """PEtab's name for a variable's noise. With any other, the problem would have another likelihood."""
-    summary, variable = model.noise[measured.name], measured.variable
-    mend = f"State 'noise: normal' or 'noise: lognormal' for {measured.name}, or use --loss gaussian, and solve again."
-    if measured.sides.any() or (noise.floor and measured.values.min() < noise.floor):
-        what, mend = "censored values" if measured.sides.any() else "values of 0 or less under a logarithm", ""
-    elif summary.family not in _DISTRIBUTIONS:
-        what = f"{summary.family} noise"
-    elif summary.sd and summary.relative_sd:
-        what = "noise that changes from constant to proportional"
-    elif noise.carry or noise.wild:
-        what = "correlated errors" if noise.carry else "wild values"
-    else:
-        return _DISTRIBUTIONS[summary.family]
-    raise InputError(f"PEtab cannot express the {what} of {measured.name}", variable.where, mend)
 
 
 def _still_at_rest(system: System) -> System:
@@ -65,16 +40,14 @@ def _still_at_rest(system: System) -> System:
 
 class _Writer:
     def __init__(self, model: Model) -> None:
-        self._model, self._measured = model, model.prepared.measured
-        pairs = zip(self._measured.values(), model.problem.noise, strict=True)
-        self._distributions = {own.name: _distribution(model, own, noise) for own, noise in pairs}
+        self._model, measured = model, model.prepared.measured
         self._experiments = model.experiments
         self._system = system = integrable(model, cases(model)[: len(self._experiments)])
         signals = [(name, e.inputs[name], e.start) for e in self._experiments for name in system.inputs]
         self._sloping = {name for name, signal, _ in signals if not signal.hold and np.ptp(signal.value)}
         # An input's step at the start sets off events, so the values before it must be there.
         self._rests = bool(system.steady or (system.events and any(own.time[0] < start for _, own, start in signals)))
-        self._accumulated = [name for name, own in self._measured.items() if own.variable.accumulate]
+        self._accumulated = [name for name, own in measured.items() if own.variable.accumulate]
         own_ids = {name: own.id for name, own in system.parameters.items() if own.id and _is_free_id(own.id)}
         self._written = SbmlModel(model, _still_at_rest(system) if self._rests else system, own_ids=own_ids)
         self._ids = self._written.ids
@@ -83,13 +56,12 @@ class _Writer:
     def files(self) -> dict[str, str]:
         self._complete_model()
         self._fitted_parameters()
-        observables = [
-            self._observable(own, noise)
-            for own, noise in zip(self._measured.values(), self._model.problem.noise, strict=True)
-        ]
+        pairs = zip(self._model.prepared.measured.values(), self._model.problem.noise, strict=True)
+        observables = [Observable(self._model, *pair, self._written.identifiers.new) for pair in pairs]
+        formulas = [row for own in observables for row in own.rows(self._ids, self._estimate)]
         conditions: list[Row] = []
         experiments: list[Row] = []
-        measurements: list[Row] = []
+        rows: list[tuple[str, float]] = []
         for place, experiment in enumerate(self._experiments):
             name, first = self._written.identifiers.new(experiment.name), self._first_changes(place, experiment)
             periods = Periods(experiment, self._system, first, self._sloping, self._accumulated, self._rests)
@@ -97,16 +69,14 @@ class _Writer:
                 condition = self._written.identifiers.new(f"{name} period {step}") if changes else ""
                 experiments.append([name, time, condition])
                 conditions += ([condition, self._ids[key], formula(own, self._ids)] for key, own in changes.items())
-            measurements += self._measurements(name, experiment, periods.times)
+            rows += ((name, time) for time in periods.times)
         return {
             "model.xml": libsbml.writeSBMLToString(self._written.document),
             "parameters.tsv": parameter_table(self._parameters),
-            "observables.tsv": table(
-                "observableId observableFormula noiseFormula noiseDistribution noisePlaceholders", observables
-            ),
+            "observables.tsv": table(OBSERVABLES, formulas),
             "conditions.tsv": table("conditionId targetId targetValue", conditions),
             "experiments.tsv": table("experimentId time conditionId", experiments),
-            "measurements.tsv": table("observableId experimentId time measurement noiseParameters", measurements),
+            "measurements.tsv": table(MEASUREMENTS, (row for own in observables for row in own.measurements(rows))),
         }
 
     def _complete_model(self) -> None:
@@ -153,37 +123,6 @@ class _Writer:
                 name = f"initial {unknown.name}" + ("" if unknown.experiment is None else f" {experiment.name}")
                 changes[unknown.name] = self._estimate(name, unknown.bounds, experiment.initial[unknown.name])
         return changes
-
-    def _observable(self, measured: Measured, noise: VariableNoise) -> Row:
-        new = self._written.identifiers.new
-        self._ids[f"{measured.name} observable"] = name = new(f"observed {measured.name}")
-        placeholders = {column: new(f"{name} {column}") for column in measured.columns}
-        quantity = call("max", measured.quantity, noise.floor) if noise.floor else measured.quantity
-        sd = formula(measured.sd or self._fitted_sd(measured), self._ids | placeholders)
-        return (
-            name,
-            formula(quantity, self._ids),
-            sd,
-            self._distributions[measured.name],
-            ";".join(placeholders.values()),
-        )
-
-    def _fitted_sd(self, measured: Measured) -> Expr:
-        likelihood, values = self._model.problem.likelihood, self._model.values.noise
-        pool, relative = likelihood.levels[measured.name]
-        for name in reads(relative):
-            self._estimate(name, likelihood.unknowns[name], values[name])
-        if not pool.name:
-            return relative
-        high = pool.high if math.isfinite(pool.high) else _MOST_NOISE * values[pool.name]
-        return mul(relative, self._estimate(pool.name, Parameter(pool.low, high), values[pool.name]))
-
-    def _measurements(self, name: str, experiment: Experiment, times: list[float]) -> Iterator[Row]:
-        for variable, measured in self._measured.items():
-            column = experiment.observed[variable]
-            for at in np.flatnonzero(np.isfinite(column)):
-                noise = ";".join(repr(float(experiment.row_values[own][at])) for own in measured.columns)
-                yield self._ids[f"{variable} observable"], name, times[at], column[at], noise
 
 
 def _is_free_id(name: str) -> bool:

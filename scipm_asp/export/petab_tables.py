@@ -14,6 +14,7 @@ _FORMULA = Dialect(
     | {op: Form(f"({{}} {sign} {{}})", needs=_BRACKETED) for op, sign in (("and", "&&"), ("or", "||"))}
     | {
         "not": Form("(!{})", needs=_BRACKETED),
+        "asinh": Form("arcsinh({})"),
         "sqrt": Form("sqrt(max({}, 0))"),
         "real_power": Form("pow(max({}, 0), {})"),
         "if": Form("piecewise({1}, {0}, {2})"),
