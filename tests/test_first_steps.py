@@ -89,7 +89,7 @@ def test_a_hidden_state_that_nothing_changes_is_not_drawn(solved):
     library = load_library("pharmacokinetics", entities={"conc": "plasma", "gut": "depot", "body": "tissue"})
     data = {"time": [0, 1, 2, 4, 8], "conc": [0, 5, 6, 4, 1], "dose": [10] * 5}
     run = solved(library, data, only="first_order_absorption(gut, conc); first_order_elimination(conc)", effort=0.1)
-    assert [panel.y.label for panel in ModelCharts(run.best).hidden().panels] == ["gut amount"]
+    assert [panel.y.label for panel in ModelCharts(run.best).hidden().panels] == ["gut.amount"]
 
 
 def test_check_takes_what_solve_takes(tmp_path):

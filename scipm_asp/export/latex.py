@@ -104,7 +104,7 @@ def _tables(model: Model, typesetter: Typesetter) -> list[str]:
         *_table(["l", 0.27, 0.32, 0.14], ["Symbol", "Name", "What it is", "Unit"], key),
         *_table(["l", "r", 0.19, 0.12, 0.33], ["Symbol", "Value", r"95\% interval", "Unit", "Name"], values),
         *_table(
-            [0.14, "r", *[0.12] * (len(header) - 2)],
+            [0.14, "r", *(0.135 if "autocorrelation" in title else 0.09 for title in header[2:])],
             [_text(title[0].upper() + title[1:]) for title in header],
             [[_breakable(name), *(_text(cell.replace("-", "−")) for cell in cells)] for name, *cells in fits],
         ),

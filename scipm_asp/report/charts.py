@@ -6,13 +6,13 @@ from scipm_asp.data.types import Floats
 from scipm_asp.report.scales import Axis
 
 PAGE = 12  # the panels that are drawn together in the report and in saved files
-CURVES = "line", "dashes", "band"
+CURVES = "line", "thin", "dashes", "band"
 
 
 class Series(NamedTuple):
     """Points or a curve. A band lies between `y` and `upper`. NaN leaves a gap. Ticks stand on the time axis."""
 
-    style: Literal["line", "dashes", "band", "dots", "rings", "diamonds", "crosses", "below", "above", "ticks"]
+    style: Literal["line", "thin", "dashes", "band", "dots", "rings", "crosses", "below", "above", "ticks"]
     label: str
     colour: str
     x: Floats

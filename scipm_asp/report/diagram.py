@@ -57,6 +57,7 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
 
     expressions = [expression for expression, _ in expressions_of(process)]
     found = {full(name): READS for expression in expressions for name in reads(expression)}
+    found |= {full(own.target): SETS for event in process.events for own in event.assignments}
     for target in (full(equation.target) for equation in process.equations):
         if (flow := flows.get((target, instance))) is not None:
             noise = 1e-6 * np.abs(flow[np.isfinite(flow)]).max(initial=0)
@@ -66,7 +67,6 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
             found[target] = BOTH if adds and takes else TAKES if takes else ADDS
         elif target in model.system.formulas:
             found[target] = SETS
-    found |= {full(own.target): SETS for event in process.events for own in event.assignments}
     found = {name: link for name, link in found.items() if name in shown}
     linked = {name.partition(".")[0] for name in found}
     return found | {entity: READS for entity in instance.entities if entity not in linked}

@@ -34,7 +34,7 @@ _STYLES = {
     "dashes": Style(_COLOUR, width=1.7, dashes=(6, 4)),
     "dots": Style(fill=_COLOUR, opacity=0.8, radius=2.3),
     "rings": Style(_COLOUR, width=1.3, radius=3),
-    "diamonds": Style(fill=_COLOUR, opacity=0.9, radius=2.8, corners=[(0, -1), (1, 0), (0, 1), (-1, 0)]),
+    "thin": Style(_COLOUR, width=1.0),
     "crosses": Style(_COLOUR, width=1.8, radius=4, corners=[(-1, -1), (1, 1), (0, 0), (1, -1), (-1, 1), (0, 0)]),
     "below": Style(_COLOUR, radius=3.5, corners=[(-1, -0.7), (1, -0.7), (0, 1)]),
     "above": Style(_COLOUR, radius=3.5, corners=[(-1, 0.7), (1, 0.7), (0, -1)]),

@@ -47,7 +47,7 @@ class ModelCharts:
 
     def __init__(self, model: Model, experiment: int | str | None = None, run: Run[Any] | None = None) -> None:
         self.model, self.cases, self._captions = model, cases(model, experiment), Captions(model)
-        self._rivals = run if model.rank == 1 else None
+        self._rivals = run if run and model.rank == 1 and len(run.models) > 1 else None
         self._variables, self._measured = model.prepared.problem.library.variables, model.prepared.measured
         self._summed = [name for name, own in self._measured.items() if own.variable.accumulate]
         self._names = [*variables(model.system), *(name + ACCUMULATED for name in self._summed)]
@@ -153,7 +153,8 @@ class ModelCharts:
                 bool(noise.relative_sd) and 0 < _DECADES * everywhere.min() < everywhere.max()
             )
             log = log and not (seen <= 0).any()
-            ahead = Series("diamonds", "one step ahead", ORANGE, e.time, self._predictions(k, name)[0].one_step)
+            ahead = Series("thin", "one step ahead", ORANGE, e.time, self._predictions(k, name)[0].one_step)
+            ahead = ahead.at(np.isfinite(ahead.y))
             series = [*curves[:-1], *[ahead] * bool(noise.correlated), *self._points(k, name, seen), *self._doses(k)]
             return Axis(self._captions.axis(name), log, limits(seen, curves, log)), [*series, curves[-1]]
 

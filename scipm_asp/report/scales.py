@@ -9,7 +9,7 @@ import numpy as np
 from scipm_asp.data.types import Floats
 
 _LARGEST = 1e300  # values beyond it are not drawn, since their differences overflow
-_MOST_TICKS = 6
+_MOST_TICKS = 7
 
 
 class Axis(NamedTuple):

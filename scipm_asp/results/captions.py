@@ -24,7 +24,7 @@ class Captions:
         """The entity's label or name, and the variable's own name too if the entity has others."""
         entity, _, key = variable.partition(".")
         own = self._library.entities[entity].label or entity
-        return own if stands_for_entity(self._library, variable) else f"{own} {key}"
+        return own if stands_for_entity(self._library, variable) else f"{own}.{key}"
 
     def unit(self, variable: str) -> str:
         """The unit in the variable's header, or else the library's if that is a real one."""

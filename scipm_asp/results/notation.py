@@ -123,7 +123,8 @@ class Typesetter:
         parts: list[Part] = []
         for term in sorted(terms, key=lambda term: signed(term.expression)[0]):
             minus, size = signed(term.expression)
-            text = self.text(size, "term") if term.when is None else self.text(apply("if", term.when, size, ZERO))
+            role = "term" if term.when is None and (minus or parts) else "sum"
+            text = self.text(size if term.when is None else apply("if", term.when, size, ZERO), role)
             parts.append(Part("sub" if minus else "add" if parts else "", text, term.instance))
         return parts or [Part("", self.text(ZERO))]
 

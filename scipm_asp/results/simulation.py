@@ -75,7 +75,7 @@ class Simulation(dict[str, NDArray[Any]]):
         for course, spreads in zip(courses, plan.spreads(shares, uncertain), strict=False):
             for name, spread in spreads.items():
                 course.columns.update({f"{name}.low": spread.low, f"{name}.high": spread.high})
-        return cls(plan, courses, plan.finish(courses, "simulation", rivals is not None))
+        return cls(plan, courses, plan.finish(courses, "simulation", bool(rivals and len(rivals.models) > 1)))
 
     @classmethod
     def of_average(cls, run: Run[Any], top: int, times: Any, changes: Changes) -> Self:

@@ -38,13 +38,14 @@ def _symbol(name: str, *subscripts: str) -> Symbol:
     )
 
 
-def _unambiguous(choices: Mapping[str, list[Symbol]]) -> dict[str, Symbol]:
+def _unambiguous(choices: Mapping[str, list[Symbol]], taken: Iterable[Symbol] = ()) -> dict[str, Symbol]:
     """For each name the first of its choices that no other name could have, or else its first with a number."""
 
     def looks(symbol: Symbol) -> str:
         return str(symbol._replace(base=GREEK.get(symbol.base, symbol.base)))
 
-    uses, found = Counter(["t", *(text for own in choices.values() for text in set(map(looks, own)))]), {}
+    wishes = (text for own in choices.values() for text in set(map(looks, own)))
+    uses, found = Counter(["t", *map(looks, taken), *wishes]), {}
     for name, own in choices.items():
         numbered = (Symbol(own[0].base, (*own[0].subscripts, str(number))) for number in count(1))
         unique = next((symbol for symbol in own if uses[looks(symbol)] == 1), None)
@@ -105,7 +106,12 @@ class Symbols(dict[str, Symbol]):
         self._keys = _shortened([*(name.rpartition(".")[2] for name in names), *map(_word, system.constants)])
         self._processes = _shortened(instance.process for instance in model.structure)
         columns = {name: [_symbol(self._keys[_word(name)])] for name in system.constants}
-        super().__init__(_unambiguous({name: self._choices(name) for name in names} | columns), t=Symbol("t"))
+        variables = self._library.variables
+        first = _unambiguous(
+            {n: self._choices(n) for n in names if n in variables and stands_for_entity(self._library, n)}
+        )
+        others = _unambiguous({n: self._choices(n) for n in names if n not in first} | columns, first.values())
+        super().__init__(first | others, t=Symbol("t"))
 
     def _choices(self, name: str) -> list[Symbol]:
         owner, _, key = name.rpartition(".")

@@ -120,9 +120,9 @@ def _against_null(run: Run[Any], model: Model, subject: str) -> list[str]:
     poor = [captions.name(name) for name, own in model.diagnostics.items() if own.r_squared <= 0]
     if not poor and not (null and model.error >= null.error):
         return []
-    what = f"follows {some(poor, ', ')}" if poor else "fits"
+    what = f"follows {some(poor, ' and ')}" if poor else "fits"
     if any(own.correlated for own in model.noise.values()):
-        advice = "Its lead over the null model comes from predicting one step ahead. Do not trust a longer forecast."
+        advice = "It beats the null model only in predicting one step ahead. Do not trust a longer forecast."
     return [f"{subject}, run freely, {what} no better than a constant does. {advice}"]
 
 
