@@ -12,7 +12,7 @@ CURVES = "line", "thin", "dashes", "band"
 class Series(NamedTuple):
     """Points or a curve. A band lies between `y` and `upper`. NaN leaves a gap. Ticks stand on the time axis."""
 
-    style: Literal["line", "thin", "dashes", "band", "dots", "rings", "crosses", "below", "above", "ticks"]
+    style: Literal["line", "thin", "dashes", "band", "dots", "rings", "diamonds", "crosses", "below", "above", "ticks"]
     label: str
     colour: str
     x: Floats

@@ -35,6 +35,7 @@ _STYLES = {
     "dots": Style(fill=_COLOUR, opacity=0.8, radius=2.3),
     "rings": Style(_COLOUR, width=1.3, radius=3),
     "thin": Style(_COLOUR, width=1.0),
+    "diamonds": Style(fill=_COLOUR, opacity=0.9, radius=3, corners=[(0, -1), (1, 0), (0, 1), (-1, 0)]),
     "crosses": Style(_COLOUR, width=1.8, radius=4, corners=[(-1, -1), (1, 1), (0, 0), (1, -1), (-1, 1), (0, 0)]),
     "below": Style(_COLOUR, radius=3.5, corners=[(-1, -0.7), (1, -0.7), (0, 1)]),
     "above": Style(_COLOUR, radius=3.5, corners=[(-1, 0.7), (1, 0.7), (0, -1)]),

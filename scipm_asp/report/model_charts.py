@@ -27,6 +27,7 @@ from scipm_asp.structure import Instance
 
 _DRAWS = 200  # for a band that is only looked at; the report is written after every search, and must be quick
 _BAND_TIMES = 400  # about one for each pixel
+_CROWDED = 0.04  # measurements are crowded if no gap is longer than this share of their experiment
 _DECADES = 300.0  # measurements with noise in proportion get a log scale if they span this ratio
 
 
@@ -144,6 +145,10 @@ class ModelCharts:
         return doses(e, e.start, e.time[-1])
 
     def fit(self) -> Chart:
+        # A line through the one-step predictions is easier to follow, but would invent a course across a long gap.
+        times = [np.unique(case.experiment.time[np.isfinite(case.experiment.time)]) for case in self.cases]
+        crowded = all(len(own) > 1 and np.diff(own).max() < _CROWDED * np.ptp(own) for own in times)
+
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:
             e, noise, everywhere = self.cases[k].experiment, self.model.noise[name], self._measured[name].values
             seen, curves = e.observed[name], self._with_band(k, self._key(name), "model, run freely")
@@ -153,7 +158,13 @@ class ModelCharts:
                 bool(noise.relative_sd) and 0 < _DECADES * everywhere.min() < everywhere.max()
             )
             log = log and not (seen <= 0).any()
-            ahead = Series("thin", "one step ahead", ORANGE, e.time, self._predictions(k, name)[0].one_step)
+            ahead = Series(
+                "thin" if crowded else "diamonds",
+                "one step ahead",
+                ORANGE,
+                e.time,
+                self._predictions(k, name)[0].one_step,
+            )
             ahead = ahead.at(np.isfinite(ahead.y))
             series = [*curves[:-1], *[ahead] * bool(noise.correlated), *self._points(k, name, seen), *self._doses(k)]
             return Axis(self._captions.axis(name), log, limits(seen, curves, log)), [*series, curves[-1]]

@@ -21,10 +21,12 @@ class Captions:
         self.headers = inputs | data.columns | data.headers
 
     def name(self, variable: str) -> str:
-        """The entity's label or name, and the variable's own name too if the entity has others."""
+        """The entity's label or name, the variable's own, or both, whichever is needed to tell it from the others."""
         entity, _, key = variable.partition(".")
         own = self._library.entities[entity].label or entity
-        return own if stands_for_entity(self._library, variable) else f"{own}.{key}"
+        if stands_for_entity(self._library, variable):
+            return own
+        return key if len(self._library.entities) == 1 else f"{own}.{key}"
 
     def unit(self, variable: str) -> str:
         """The unit in the variable's header, or else the library's if that is a real one."""

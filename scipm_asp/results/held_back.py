@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scipm_asp.fitting.widening import Limit, limits_reached, widened_fit
+from scipm_asp.fitting.widening import Limit, widened
 from scipm_asp.results.model import Model, score_of
 from scipm_asp.scoring import Criterion
 
@@ -27,9 +27,9 @@ def held_back(models: Iterable[Model], evidence: Criterion) -> list[HeldBack]:
     for model in models:
         own = evidence.of(model.score)
         best = own if best is None else best
-        if spent < _SECONDS and (limits := limits_reached(model.problem, model.values)):
-            fit, seconds = widened_fit(model.problem, model.values, limits)
+        if spent < _SECONDS and (wider := widened(model.problem, model.values)):
+            fit, limits, seconds = wider
             score, spent = evidence.of(score_of(model.prepared, fit, model.score.size_penalty)), spent + seconds
-            if fit.values and score < min(own - _GAIN, best + _CONTENDS):
+            if limits and score < min(own - _GAIN, best + _CONTENDS):
                 found.append(HeldBack(model.rank or 0, limits, score))
     return sorted(found, key=lambda own: own.score)

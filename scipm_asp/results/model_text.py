@@ -5,7 +5,7 @@ from scipm_asp.results.notation import TEXT, Part, Typesetter
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.tables import figure
 from scipm_asp.results.verdict import data_notes, diagnostics_table
-from scipm_asp.scoring import CRITERIA, default_rank
+from scipm_asp.scoring import default_rank, evidence_for
 from scipm_asp.text_table import table
 
 _LINE = 100  # an equation that would be longer goes on in the next line
@@ -22,9 +22,12 @@ def _equation(left: str, parts: list[Part]) -> str:
     return "\n".join(lines)
 
 
-def model_text(model: Model) -> str:
-    """The model's scores, processes, equations and fitted values, and how well it fits each variable."""
-    criterion = CRITERIA[default_rank(model.score.loss)]
+def model_text(model: Model, rank: str | None = None) -> str:
+    """The model's scores, processes, equations and fitted values, and how well it fits each variable.
+
+    `rank` is the criterion that ranked it, if not the default.
+    """
+    criterion = evidence_for(rank or default_rank(model.score.loss), model.score.loss)
     scores = f"error {figure(model.error)}, {criterion.label} {criterion.of(model.score):.1f}, k = {model.k}"
     lines = [f"Model {model.rank}: {scores}" if model.rank else f"Model: {scores}"]
     fitted = model.problem.unknowns and not model.prepared.problem.guesses_only

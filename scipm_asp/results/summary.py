@@ -56,7 +56,7 @@ def summary(run: Run[Any], models: Sequence[Model]) -> str:
         rows = [[f"{count:,}", reason] for reason, count in run.failures.items()]
         parts.append(f"{run.failed:,} could not be fitted:\n" + table(["structures", "reason"], rows, right={0}))
     if models:
-        parts += ["\n".join(_ranking(run, models)), model_text(models[0]), *cautions(run, models[0])]
+        parts += ["\n".join(_ranking(run, models)), model_text(models[0], run.rank), *cautions(run, models[0])]
     elif run.models:
         parts.append("No model matches.")
     return "\n\n".join(parts)

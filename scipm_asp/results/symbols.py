@@ -104,6 +104,9 @@ class Symbols(dict[str, Symbol]):
         names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
         self.entities = entity_symbols(self._library)
         self._keys = _shortened([*(name.rpartition(".")[2] for name in names), *map(_word, system.constants)])
+        if len(self._library.entities) == 1:  # as in an imported model, whose users know each quantity by its name
+            self._keys = {key: key for key in self._keys}
+        self._ids = {name: parameter.id for name, parameter in system.parameters.items() if parameter.id}
         self._processes = _shortened(instance.process for instance in model.structure)
         columns = {name: [_symbol(self._keys[_word(name)])] for name in system.constants}
         variables = self._library.variables
@@ -115,7 +118,7 @@ class Symbols(dict[str, Symbol]):
 
     def _choices(self, name: str) -> list[Symbol]:
         owner, _, key = name.rpartition(".")
-        key = self._keys[key]
+        key = self._ids.get(name) or self._keys[key]
         if "(" in owner:
             instance = Instance.parse(owner)
             entities = [self.entities[entity] for entity in instance.entities]
