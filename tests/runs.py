@@ -104,3 +104,44 @@ def awkward_run(folder):
     data = {name: np.concatenate([column, column * (1.2 if name == "a" else 1)]) for name, column in one.items()}
     data["=site"] = [HOSTILE] * len(time) + ["plain"] * len(time)
     return solve(parse_library(AWKWARD), data, by="=site", only=AWKWARD_MODEL, out=folder, jobs=1, effort=0.1)
+
+
+# Doses, a rate by group, a constant column, totals, a detection limit, and `spent`, which nothing informs.
+DOSED = """
+start: 0
+entity_types:
+  body: {variables: [drug, spent, outflow], parameters: {share: [0, 1]}}
+processes:
+  clear:
+    relates: {B: body}
+    parameters: {k: {range: [0.01, 5], by: diet}}
+    equations: ["B.outflow = k * B.drug / size", "d[B.drug] = -B.outflow", "d[B.spent] = B.share * B.outflow"]
+constraints: {all: {type: necessary, processes: [clear]}}
+entities:
+  rat:
+    type: body
+    variables:
+      drug: {initial: 0, dose: amount, observed: level (mg), noise: normal}
+      spent: {initial: 0}
+      outflow: {observed: lost, accumulate: true, noise: normal}
+derived: {half_life: log(2) / clear(rat).k}
+"""
+RATES = {"lean": 0.3, "fat": 0.8}
+
+
+def dosed_level(time, k, doses=((0, 10), (4, 10))):
+    """The closed form, before any dose of the same time."""
+    time = np.asarray(time, float)
+    return sum(amount * np.exp(-k * (time - at)) * (time > at) for at, amount in doses)
+
+
+def dosed_run(folder):
+    rng, time, lines = np.random.default_rng(0), np.arange(0, 10.5, 0.5), ["time (h),level (mg),lost,amount,diet,size"]
+    for diet, k in RATES.items():
+        level = dosed_level(time, k / 2)
+        lost = np.diff(10 * (time > 0) + 10 * (time > 4) - level, prepend=0) + rng.normal(0, 0.02, len(time))
+        for t, seen, out in zip(time, level + rng.normal(0, 0.1, len(time)), lost, strict=True):
+            cells = [t, "<1.5" if seen < 1.5 else f"{seen:.3f}", f"{out:.3f}"] if t else [t, "", ""]
+            lines.append(",".join(map(str, [*cells, 10 if t in (0, 4) else "", diet, 2])))
+    (folder / "data.csv").write_text("\n".join(lines))
+    return solve(parse_library(DOSED), folder / "data.csv", by="diet", out=folder / "run", jobs=1, effort=0.25)

@@ -14,7 +14,7 @@ from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import COMPARISONS, TIME, Expr, walk
 from scipm_asp.fitting.residuals import Predictions
 from scipm_asp.report.charts import Chart, Series
-from scipm_asp.report.panels import Content, doses, endpoint_chart, limits, points, time_chart
+from scipm_asp.report.panels import Content, doses, limits, measured_chart, points, time_chart
 from scipm_asp.report.primitives import BLUE, COLOURS, GREY, ORANGE, PINK
 from scipm_asp.report.scales import Axis
 from scipm_asp.results.bands import Bands, Spread, band_label, shares_of
@@ -112,13 +112,10 @@ class ModelCharts:
         return name in self._outcomes[k].unknown or (name in self.cases[k].experiment.absent and not values.any())
 
     def _chart(self, names: Iterable[str], content: Content, baseline: bool = False) -> Chart:
-        endpoints = len(self.cases) > 2 and all(np.ptp(c.experiment.time.clip(max=1e300)) == 0 for c in self.cases)
-
         def shown(k: int, name: str) -> tuple[Axis, list[Series]]:
-            axis, series = content(k, name)
-            return axis, [] if self._is_blank(k, name) else series
+            return (Axis(""), []) if self._is_blank(k, name) else content(k, name)
 
-        return (endpoint_chart if endpoints else time_chart)(self._captions, self.cases, names, shown, baseline)
+        return time_chart(self._captions, self.cases, names, shown, baseline)
 
     def _key(self, name: str) -> str:
         """The quantity that a variable's measurements are compared with."""
@@ -169,7 +166,7 @@ class ModelCharts:
             series = [*curves[:-1], *[ahead] * bool(noise.correlated), *self._points(k, name, seen), *self._doses(k)]
             return Axis(self._captions.axis(name), log, limits(seen, curves, log)), [*series, curves[-1]]
 
-        return self._chart(self._measured, content)
+        return measured_chart(self._captions, self.cases, self._measured, content)
 
     def residuals(self) -> Chart:
         loss, keys = self.model.prepared.loss, list(map(self._key, self._measured))
@@ -180,7 +177,7 @@ class ModelCharts:
             y = Axis("ln(data / model)" if loss.loss.logarithms else "data − model")
             return y, self._points(k, name, loss.compared(name, seen) - loss.compared(name, simulated))
 
-        return self._chart(self._measured, content, baseline=True)
+        return measured_chart(self._captions, self.cases, self._measured, content, baseline=True)
 
     def standardised(self) -> Chart:
         """Only for the variables whose noise is not constant and independent: for others it repeats `residuals`."""
@@ -195,7 +192,7 @@ class ModelCharts:
             for name, own in self.model.noise.items()
             if self.model.prepared.auto and (own.correlated or own.relative_sd or own.sd is None)
         ]
-        return self._chart(names, content, baseline=True)
+        return measured_chart(self._captions, self.cases, names, content, baseline=True)
 
     def hidden(self) -> Chart:
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:

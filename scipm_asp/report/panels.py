@@ -10,9 +10,10 @@ from scipm_asp.report.charts import CURVES, Chart, Panel, Series
 from scipm_asp.report.primitives import GREEN, INK, RED
 from scipm_asp.report.scales import Axis
 from scipm_asp.results.captions import Captions
-from scipm_asp.results.cases import Case
+from scipm_asp.results.cases import Case, measured_times
 
 Content = Callable[[int, str], tuple[Axis, list[Series]]]
+_FEWEST_ENDPOINTS = 3  # experiments, for a curve across them
 _REST = 0.11, 0.15, 0.19  # where the state of rest is drawn, past the last time, as shares of the axis
 
 
@@ -88,15 +89,21 @@ def time_chart(
 ) -> Chart:
     """A panel for each experiment and variable that has series. `content` takes the experiment's place and the name."""
     names, panels = list(names), []
-    by_rows = len(shown) > 1 and 1 < len(names) <= 4  # a row for each experiment, and a column for each variable
     for k, case in enumerate(shown):
         for column, name in enumerate(names):
             y, series = content(k, name)
             if series:
                 title = _title(captions.name(name), y, *[case.experiment.name] * (len(shown) > 1))
                 x, series = _time_axis(captions.time(case.experiment), case.experiment, series)
-                panels.append(Panel(title, x, y, series, baseline, column if by_rows else None))
-    return Chart(panels, len(names) if by_rows else 2 if len(panels) == 4 else 3)
+                panels.append(Panel(title, x, y, series, baseline, column))
+    # Each variable gets a column, unless that leaves too many gaps.
+    if len(shown) > 1 and 1 < len(names) <= 4 and len(panels) > len(shown) * len(names) / 2:
+        return Chart(panels, len(names))
+    return _in_turn(panels)
+
+
+def _in_turn(panels: Sequence[Panel]) -> Chart:
+    return Chart([panel._replace(column=None) for panel in panels], 2 if len(panels) == 4 else 3)
 
 
 def _treatment(captions: Captions, experiments: Sequence[Experiment]) -> tuple[Axis, Floats] | None:
@@ -110,24 +117,35 @@ def _treatment(captions: Captions, experiments: Sequence[Experiment]) -> tuple[A
     return Axis(label, bool(0 < 100 * values.min() < values.max())), values
 
 
-def endpoint_chart(
+def _endpoint_panel(captions: Captions, shown: Sequence[Case], name: str, content: Content) -> Panel | None:
+    """A variable across the experiments, if several measure it, all at one and the same time."""
+    times = {k: own for k, case in enumerate(shown) if len(own := measured_times(case.experiment, name))}
+    if len(times) < _FEWEST_ENDPOINTS or len(moments := np.unique(np.concatenate(list(times.values())))) > 1:
+        return None
+    treatment = _treatment(captions, [shown[k].experiment for k in times])
+    x, places = treatment or (Axis("experiment", whole=True), np.array(list(times)) + 1.0)
+    parts, axes = defaultdict(list), []
+    for place, k in sorted(zip(places.tolist(), times, strict=True)):
+        y, series = content(k, name)
+        axes.append(y)
+        for own in (own for own in series if own.style != "ticks"):
+            own = own.at(np.flatnonzero(own.x >= moments[0])[: 1 if own.style in CURVES else None])
+            parts[own[:3]].append([np.full(len(own.y), place), own.y, own.y if own.upper is None else own.upper])
+    joined = [Series(*key, *np.concatenate(own, axis=1)) for key, own in parts.items()]
+    y, when = Axis(axes[0].label, all(axis.log for axis in axes)), f"time {moments[0]:g}"
+    title = _title(captions.name(name), y, "at rest" if np.isinf(moments[0]) else when)
+    return Panel(title, x, y, [own if own.style == "band" else own._replace(upper=None) for own in joined])
+
+
+def measured_chart(
     captions: Captions, shown: Sequence[Case], names: Iterable[str], content: Content, baseline: bool = False
 ) -> Chart:
-    """For experiments that are each measured at one time, a panel for each variable across all of them."""
-    experiments, panels = [case.experiment for case in shown], []
-    treatment = _treatment(captions, experiments) if len({e.time[-1] for e in experiments}) == 1 else None
-    x, places = treatment or (Axis("experiment", whole=True), np.arange(1.0, len(shown) + 1))
-    for name in names:
-        parts, axes = defaultdict(list), []
-        for k in np.argsort(places, kind="stable").tolist():
-            y, series = content(k, name)
-            axes.append(y)
-            for own in (own for own in series if own.style != "ticks"):
-                rows = slice(-1, None) if own.style in CURVES else slice(None)
-                upper = own.y if own.upper is None else own.upper
-                parts[own[:3]].append([np.full(len(own.y[rows]), places[k]), own.y[rows], upper[rows]])
-        joined = [Series(*key, *np.concatenate(own, axis=1)) for key, own in parts.items()]
-        y = Axis(axes[0].label, all(axis.log for axis in axes))
-        series = [own if own.style == "band" else own._replace(upper=None) for own in joined]
-        panels += [Panel(_title(captions.name(name), y), x, y, series, baseline)] * bool(series)
-    return Chart(panels, 2 if len(panels) == 4 else 3)
+    """As `time_chart`, but only where a variable is measured. A dose and its response share one panel."""
+
+    def where_measured(k: int, name: str) -> tuple[Axis, list[Series]]:
+        return content(k, name) if len(measured_times(shown[k].experiment, name)) else (Axis(""), [])
+
+    across = {name: _endpoint_panel(captions, shown, name, content) for name in names}
+    chart = time_chart(captions, shown, [name for name in across if not across[name]], where_measured, baseline)
+    endpoints = [panel._replace(baseline=baseline) for panel in across.values() if panel and panel.series]
+    return _in_turn([*chart.panels, *endpoints]) if endpoints else chart

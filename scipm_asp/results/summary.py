@@ -13,6 +13,7 @@ from scipm_asp.scoring import CRITERIA, evidence_for
 from scipm_asp.structure import Instance
 from scipm_asp.text_table import table
 
+_WIDEST = 100  # letters of the first model's processes, which follow in full anyway
 _MOST_IN_FULL = 3  # longer structures are easier to compare as changes to the first
 
 
@@ -29,6 +30,8 @@ def _ranking(run: Run[Any], models: Sequence[Model]) -> list[str]:
         own, first = set(model.structure), structures[0]
         changes = as_changes and model is not listed[0]
         names = labels(first - own, "-") + labels(own - first, "+") if changes else labels(own - common)
+        if model is listed[0] and len("; ".join(names)) > _WIDEST:
+            return "(listed below)"
         return "; ".join(names) or ("(nothing more)" if common else "(no processes)")
 
     rows = []
