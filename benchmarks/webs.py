@@ -66,14 +66,18 @@ def names(side):
     return [f"p{k + 1}" for k in range(side)], [f"g{k + 1}" for k in range(side)]
 
 
-def library(side):
-    """All webs of so many prey by so many predators: 1,073,741,824 structures for three by three."""
+def library(side, hidden=()):
+    """All webs of so many prey by so many predators: 1,073,741,824 structures for three by three.
+
+    The `hidden` predators are not measured, and start from the column of their name and `_start`.
+    """
     prey, predators = names(side)
     responses = (
         _RESPONSE.format(name=name, intake=intake, ranges=", ".join(f"{key}: [0, 1]" for key in intervals))
         for name, (intake, intervals) in RESPONSES.items()
     )
-    entities = [f"{name}: prey" for name in prey] + [f"{name}: predator" for name in predators]
+    entities = [f"{name}: prey" for name in prey] + [f"{name}: predator" for name in predators if name not in hidden]
+    entities += [f"{name}: {{type: predator, variables: {{c: {{initial: {name}_start}}}}}}" for name in hidden]
     items = ", ".join(f"{name}(G, P)" for name in RESPONSES)
     return parse_library(_LIBRARY.format(responses="".join(responses), items=items, entities=", ".join(entities)))
 
@@ -107,9 +111,13 @@ def _draw_model(rng, side, links):
     return model if all(0.2 < own.get("r", own.get("m", 1)) < 1.8 for own in model.values()) else None
 
 
-def plant(seed, side=3, experiments=3, rows=41):
-    """A random web, with 4 to 6 links if three by three, in which no population dies out or explodes."""
-    rng, known, (prey, predators) = np.random.default_rng(seed), library(side), names(side)
+def plant(seed, side=3, experiments=3, rows=41, hidden=0):
+    """A random web, with 4 to 6 links if three by three, in which no population dies out or explodes.
+
+    Of the first `hidden` predators, only the initial numbers are known.
+    """
+    rng, (prey, predators) = np.random.default_rng(seed), names(side)
+    known = library(side, predators[:hidden])
     states, time = [f"{name}.c" for name in prey + predators], np.linspace(0, 30, rows)
     blank, sizes = Experiment("", 0.0, time, {}, {}, {}), dict.fromkeys(states, USUAL_PREY)
     links = rng.integers(side + 1, 2 * side + 1)
@@ -126,4 +134,7 @@ def plant(seed, side=3, experiments=3, rows=41):
             break
     noisy = (exact.values * rng.lognormal(0, NOISE, exact.values.shape)).reshape(experiments, rows, -1)
     data = [{"time": time, **dict(zip(prey + predators, own.T, strict=True))} for own in noisy]
+    for columns, own in zip(data, initial, strict=True):
+        for name in predators[:hidden]:
+            columns[f"{name}_start"] = np.full_like(columns.pop(name), own.pop(f"{name}.c"))
     return Web(known, structure, Values(parameters, initial), data)

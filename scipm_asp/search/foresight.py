@@ -1,0 +1,85 @@
+"""Which structures are worth a fit, and from which values. This only orders the work: it ranks no model."""
+
+import math
+import random
+from functools import cached_property
+
+from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.types import Fit
+from scipm_asp.scoring import guide_for
+from scipm_asp.search.campaign import Campaign
+from scipm_asp.search.score_tests import Forecast, ScoreTests
+from scipm_asp.search.weak_form import WeakForm
+from scipm_asp.space import Space
+from scipm_asp.structure import Instance, Structure
+
+_NEIGHBOURS = 200
+_PROPOSALS = 24
+_MOST_COLUMNS = 600  # of sensitivities in one simulation
+_MOST_CELLS = 10_000_000  # of those columns times the observations
+_REMEMBERED = 50  # leaders, whose values are typical of their instances
+
+
+class Foresight:
+    """The cheap scores of a search in progress."""
+
+    def __init__(self, campaign: Campaign, space: Space) -> None:
+        self._campaign, self._space, self._prepared = campaign, space, campaign.prepared
+        self._seed, processes = campaign.settings.seed, space.library.processes
+        self._fitted = {
+            instance: sum(not own.fixed for own in processes[instance.process].parameters.values())
+            for instance in space.instances
+        }
+        self._criterion = guide_for(campaign.settings.rank, campaign.settings.loss)
+        self._typical: dict[str, float] = {}
+
+    def merit(self, fit: Fit) -> float:
+        """The search's score on the scale of a deviance, on which margins mean the same for every criterion."""
+        score = self._campaign.score(fit) if fit.values else math.inf
+        if self._criterion.guide == "error":
+            return self._prepared.observations * math.log(max(score, 1e-300))
+        return 2 * score if self._criterion.guide == "nll" else score
+
+    def _penalties(self, each_value: float, each_instance: float) -> dict[Instance, float]:
+        return {instance: each_instance + each_value * count for instance, count in self._fitted.items()}
+
+    @cached_property
+    def _weak_form(self) -> WeakForm:
+        penalties = self._penalties(math.log(self._prepared.observations), math.log(len(self._fitted) or 1))
+        return WeakForm(self._space, self._prepared.problem.data, self._prepared.assembler, penalties, self._seed)
+
+    @property
+    def sees_all(self) -> bool:
+        """Whether all states that matter are measured, so that the openings have weighed every instance."""
+        return self._weak_form.complete
+
+    def openings(self, count: int) -> dict[Structure, Values]:
+        """Up to so many structures that suit the measured states' changes, the most promising first."""
+        found = self._weak_form.propose(count)
+        self._typical = self._weak_form.typical
+        return {estimate.structure: Values(estimate.parameters, []) for estimate in found}
+
+    def forecasts(self, model: Fit) -> dict[Structure, Forecast | None]:
+        """The model's valid neighbours, and promising structures further off. None stands where no test applies."""
+        structures = self._space.neighbours(model.structure, _NEIGHBOURS, self._seed)
+        if not (tests := self._tests(model)):
+            return dict.fromkeys(structures)
+        structures += tests.propose(self._space, _PROPOSALS)
+        return {own: tests.forecast(own) for own in dict.fromkeys(structures) if own != model.structure}
+
+    def _tests(self, model: Fit) -> ScoreTests | None:
+        absent = [one for one in self._space.instances if one not in model.structure and self._space.admits([one])]
+        seed = self._seed * 1_000_003 + self._campaign.stage
+        random.Random(seed).shuffle(absent)  # if not all fit in, others get their turn next time
+        room = min(_MOST_COLUMNS, _MOST_CELLS // self._prepared.observations)
+        absent = absent[: room // (1 + max(self._fitted.values(), default=0))]
+        typical = dict(self._typical)
+        for fit in reversed(self._campaign.best(_REMEMBERED)):
+            typical |= {name: value for name, value in fit.values.parameters.items() if value} if fit.values else {}
+        merit = self.merit(model)
+        each_value = merit - self.merit(model._replace(k=model.k - 1))
+        each_instance = merit - self.merit(model._replace(structure=Structure(model.structure[1:])))
+        penalties = self._penalties(*(own if math.isfinite(own) else 0.0 for own in (each_value, each_instance)))
+        # An absent instance may be undefined at the model's states. Then at least the removals are tested.
+        tests = ScoreTests.at(self._prepared, model, sorted(absent), typical, penalties, seed)
+        return tests or ScoreTests.at(self._prepared, model, [], typical, penalties, seed)
