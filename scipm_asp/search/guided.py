@@ -1,30 +1,60 @@
-"""Best-first search through the valid neighbours of the best structures, for spaces too large to fit whole."""
+"""Best-first search for spaces too large to fit whole. It starts small, and fits what the cheap scores favour."""
 
 import math
-from collections.abc import Sequence
+import random
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Campaign, Ending
+from scipm_asp.search.foresight import Foresight
 from scipm_asp.search.refining import Relatives, refine
+from scipm_asp.search.score_tests import Forecast
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
 
-_SEEDS = 16  # structures to begin from, and again after each dry spell
-_ROUND = 48  # the fewest structures in a stage, to keep workers busy
-_NEIGHBOURS = 200
-_DRY_SPELL = 3  # rounds without a better model before the search looks elsewhere
-_DRY_SPELLS = 2  # before it ends
+# Margins are in units of deviance, in which 6 is strong evidence.
+_OPENINGS = 12
+_SEEDS = 8  # further structures to begin from, where the openings may mislead
+_SEED_STARTS = 8
+_LEADER_STARTS = 16
+_ROUND = 12  # the most promising structures, which are fitted first
+_WIDE_ROUND = 48  # the next, which are fitted if those bring a climb's leader no gain
+_PROMISING = 6.0  # how far a forecast may trail the best score, in the first of these
+_CONCEIVABLE = 40.0  # and in the second. Forecasts are linear, so they can be far out
+_GAIN = 0.5  # a smaller fall of a score does not count
+_DRY_ROUNDS = 3  # without a gain, before a climb ends
+_DRY_CLIMBS = 2  # without a better model, before the search ends
+_COMBINATIONS = 8
 
 
-class _Climb:
-    """One line of the search. It expands its own best structures, so a fresh one is not outshone by the leader."""
+class Climb:
+    """One line of the search. It expands its own best structures, so a fresh one is not outshone by the leader.
 
-    def __init__(self, campaign: Campaign, space: Space, expanded: dict[Structure, float]) -> None:
-        self._campaign, self._space, self._expanded = campaign, space, expanded
-        self._scores: dict[Structure, float] = {}
+    Args:
+        campaign: The search in progress.
+        space: The valid structures.
+        foresight: Its cheap scores.
+        expanded: The structures that climbs have expanded, with their scores at that time. It is added to.
+        starts: The fresh starts that every new structure gets.
+    """
 
-    def fit(self, activity: str, structures: Sequence[Structure], starts: int, parents: list[Fit]) -> list[Fit]:
+    def __init__(
+        self, campaign: Campaign, space: Space, foresight: Foresight, expanded: dict[Structure, float], starts: int = 0
+    ) -> None:
+        self._campaign, self._space, self._foresight = campaign, space, foresight
+        self._expanded, self._starts = expanded, starts
+        self._merits: dict[Structure, float] = {}
+
+    @property
+    def best(self) -> float:
+        return min(self._merits.values(), default=math.inf)
+
+    def fit(
+        self, structures: Iterable[Structure], starts: int, warm_starts: Callable[[Structure], Sequence[Values]]
+    ) -> list[Fit]:
+        """Fit as many as the search has room for, and give their best fits so far, in order."""
         campaign, allowed = self._campaign, []
         room = campaign.planned - campaign.tried
         for structure in dict.fromkeys(structures):
@@ -32,41 +62,67 @@ class _Climb:
             if room >= new:
                 room -= new
                 allowed.append(structure)
-        news = campaign.fit(activity, allowed, starts, partial(Relatives(parents).nearest, 2), screening=True)
-        self._scores |= {fit.structure: campaign.score(fit) for fit in news}
-        return sorted(news, key=campaign.score)
+        campaign.fit("Searching", allowed, max(starts, self._starts), warm_starts, screening=True)
+        return self.adopt(fit for structure in allowed if (fit := campaign.known(structure)))
 
-    @property
-    def best(self) -> float:
-        return min(self._scores.values(), default=math.inf)
+    def adopt(self, fits: Iterable[Fit]) -> list[Fit]:
+        """Let the climb go on from these too, and give those that did not fail, in order."""
+        found = sorted((fit for fit in fits if fit.values), key=self._foresight.merit)
+        self._merits |= {fit.structure: self._foresight.merit(fit) for fit in found}
+        return found
 
-    def _leaders(self) -> list[Structure]:
-        return sorted(self._scores, key=self._scores.__getitem__)
+    def begin(self) -> None:
+        """Fit the structures that the weak form favours, and small ones."""
+        seed, openings = self._campaign.settings.seed, self._foresight.openings(_OPENINGS)
+        found = self.fit(openings, 0, lambda structure: [openings[structure]])
+        if not found or not self._foresight.sees_all:
+            self.fit(self._space.smallest(_SEEDS, seed), _SEED_STARTS, partial(Relatives(found).nearest, 1))
+        self._confirm()
 
-    def step(self) -> bool:
-        """Fit the neighbours of the best structures not yet expanded, and say whether there were any."""
-        campaign, parents, todo = self._campaign, list[Fit](), dict[Structure, None]()
-        for structure in self._leaders():
-            parent = campaign.known(structure)
-            if parent is None or parent.deviance > self._expanded.get(structure, math.inf) + campaign.margin(0.9):
-                continue
-            self._expanded[structure] = parent.deviance
-            parents.append(parent)
-            for neighbour in self._space.neighbours(structure, limit=_NEIGHBOURS, seed=campaign.settings.seed):
-                # The leader's neighbours get another try even if a poorer parent has proposed them before.
-                if campaign.deviance(neighbour) is None or campaign.score(parent) <= self.best:
-                    todo[neighbour] = None
-            if len(todo) >= _ROUND:
-                break
-        if not parents:
-            return False
-        before = self.best
-        news = self.fit("Searching", list(todo), 0, parents)
-        winners = [fit for fit in news if campaign.score(fit) < campaign.score(parents[0])]
-        self.fit("Searching", self._combinations(parents[0], winners), 0, winners)
-        if self.best < before:
-            self.fit("Searching", self._leaders()[:2], 16, news)
-        return True
+    def _confirm(self) -> None:
+        """Give the two best fresh starts, since the forecasts of a model in a poor optimum mislead."""
+        leaders = sorted(self._merits, key=self._merits.__getitem__)
+        fits = [fit for structure in leaders[:_ROUND] if (fit := self._campaign.known(structure))]
+        self.fit(leaders[:2], _LEADER_STARTS, partial(Relatives(fits).nearest, 2))
+
+    def run(self) -> None:
+        """Expand the best structures in turn, until that brings nothing."""
+        dry = 0
+        while dry < _DRY_ROUNDS and self._campaign.tried < self._campaign.planned:
+            waiting = (s for s, merit in self._merits.items() if merit < self._expanded.get(s, math.inf) - _PROMISING)
+            structure, before = min(waiting, key=self._merits.__getitem__, default=None), self.best
+            if structure is None or (parent := self._campaign.known(structure)) is None:
+                return
+            self._expanded[structure] = self._merits[structure]
+            self._expand(parent)
+            dry = 0 if self.best < before - _GAIN else dry + 1
+
+    def _expand(self, parent: Fit) -> None:
+        merit, before = self._foresight.merit(parent), self.best
+        forecasts = self._foresight.forecasts(parent)
+        expected = {own: merit + forecast.rise for own, forecast in forecasts.items() if forecast}
+        order, done = sorted(expected, key=expected.__getitem__), set[Structure]()
+
+        def wanted(structure: Structure, margin: float) -> bool:
+            """Whether it is promising and new. The leader also retries those that did worse than it forecasts."""
+            known, hope = self._campaign.known(structure), expected.get(structure, merit)
+            if known and structure not in done:
+                self.adopt([known])
+            stale = known is None or (merit <= before and self._foresight.merit(known) > max(hope, merit) + _PROMISING)
+            return hope < before + margin and stale and structure not in done
+
+        warm_starts = partial(_warm_starts, parent, forecasts)
+        first = [structure for structure in order if wanted(structure, _PROMISING)][:_ROUND]
+        found = self.fit(first, 0, warm_starts)
+        done.update(first)
+        if self.best > before - _GAIN:
+            rest = [structure for structure in order if merit <= before and wanted(structure, _CONCEIVABLE)]
+            untested = [structure for structure in forecasts if structure not in expected and wanted(structure, math.inf)]
+            found = self.adopt(found + self.fit([*rest[:_WIDE_ROUND], *untested], 0, warm_starts))
+            winners = [fit for fit in found if self._foresight.merit(fit) < merit]
+            self.fit(self._combinations(parent, winners), 0, partial(Relatives(winners).nearest, 2))
+            if merit <= before:
+                self._confirm()
 
     def _combinations(self, parent: Fit, winners: list[Fit]) -> list[Structure]:
         """The parent with the best two winning moves at once, the best three, and so on, where that is valid."""
@@ -74,30 +130,47 @@ class _Climb:
         for winner in winners:
             dropped, added = base - set(winner.structure), set(winner.structure) - base
             candidate = Structure((current - dropped) | added)
-            if dropped <= current and len(found) < 8 and candidate in self._space:
+            if dropped <= current and len(found) < _COMBINATIONS and candidate in self._space:
                 current = set(candidate)
                 found.append(candidate)
         return found[1:]
 
 
+def _warm_starts(parent: Fit, forecasts: dict[Structure, Forecast | None], structure: Structure) -> list[Values]:
+    forecast = forecasts[structure]
+    return [values for values in (forecast and forecast.values, parent.values) if values]
+
+
+def _elsewhere(campaign: Campaign, space: Space, seed: int) -> list[Structure]:
+    """Random valid structures of about the leader's size. Uniform ones would hold half of all that is optional."""
+    rng, size = random.Random(seed), max((len(fit.structure) for fit in campaign.best(1)), default=1)
+    found = []
+    for _ in range(_SEEDS):
+        order = rng.sample(space.instances, len(space.instances))
+        found += space.propose([], {one: (-1 if k < max(size, 2) else 1) - rng.random() / 2 for k, one in enumerate(order)}, 1)
+    return found
+
+
 def guided(campaign: Campaign, space: Space) -> Ending:
-    expanded: dict[Structure, float] = {}
-    record, spells, climbs = math.inf, 0, 0
-    while spells < _DRY_SPELLS and campaign.tried < campaign.planned:
-        climb, seed = _Climb(campaign, space, expanded), campaign.settings.seed * 1000 + climbs
-        seeds = space.scattered(_SEEDS, seed) + ([] if climbs else space.smallest(_SEEDS // 2, seed))
-        climb.fit("Searching", seeds, 8, campaign.best(1))
-        dry = 0
-        while dry < _DRY_SPELL and campaign.tried < campaign.planned:
-            before = climb.best
-            if not climb.step():
-                break
-            dry = 0 if _gained(before, climb.best) else dry + 1
-        spells = 0 if _gained(record, climb.best) else spells + 1
-        record, climbs = min(record, climb.best), climbs + 1
+    """Climb from the openings, then from elsewhere while that finds better models."""
+    foresight, expanded = Foresight(campaign, space), dict[Structure, float]()
+    first = Climb(campaign, space, foresight, expanded)
+    first.begin()
+    first.run()
+    record, dry, climbs = first.best, 0, 0
+    while dry < _DRY_CLIMBS - foresight.sees_all * SKIP and campaign.tried < campaign.planned:
+        climb, climbs = Climb(campaign, space, foresight, expanded), climbs + 1
+        seeds = _elsewhere(campaign, space, campaign.settings.seed * 1000 + climbs)
+        climb.fit(seeds, _SEED_STARTS, partial(Relatives(campaign.best(1)).nearest, 1))
+        climb.run()
+        record, dry = min(record, climb.best), 0 if climb.best < record - _GAIN else dry + 1
     refine(campaign, screened=False)
+    # The second look may bring a new leader, whose neighbours nobody has tried.
+    if any(foresight.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):
+        tried = campaign.tried
+        first.adopt(campaign.best(1))
+        first.run()
+        if campaign.tried > tried:
+            refine(campaign, screened=False)
     return "stalled"
-
-
-def _gained(before: float, after: float) -> bool:
-    return after < before and not math.isclose(before, after, rel_tol=1e-4)
+SKIP=2
