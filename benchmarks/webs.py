@@ -9,11 +9,11 @@ import numpy as np
 from scipm_asp import Library, Structure, parse_library
 from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import Assembler
-from scipm_asp.dynamics.trajectories import trajectories
+from scipm_asp.dynamics.trajectories import ensemble
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.parse import parse_expression
 from scipm_asp.expressions.tree import symbol
-from scipm_asp.fitting.types import Values
+from scipm_asp.estimation.types import Values
 
 NOISE = 0.03  # log-normal
 USUAL_PREY = 60.0
@@ -129,7 +129,8 @@ def plant(seed, side=3, experiments=3, rows=41, hidden=0):
         starts = np.hstack([rng.uniform(15, 100, (experiments, side)), rng.uniform(5, 30, (experiments, side))])
         initial = [dict(zip(states, start.tolist(), strict=True)) for start in starts]
         runs = [replace(blank, initial=own) for own in initial]
-        exact = trajectories(Assembler(known).system(structure), list(map(symbol, states)), parameters, runs, sizes)
+        system = Assembler(known).system(structure)
+        [exact] = ensemble(system, list(map(symbol, states)), runs, [parameters] * experiments, sizes)
         if not exact.failure and exact.values.min() > 1 and exact.values.max() < 500:
             break
     noisy = (exact.values * rng.lognormal(0, NOISE, exact.values.shape)).reshape(experiments, rows, -1)
