@@ -7,6 +7,7 @@ compared by their *misfit*, which is the error under a named loss, and behaves l
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class MultiStart:
         self._staged = self._reweights or bool(problem.of_noise.any())
         self.penalty = problem.noise_count * math.log(prepared.observations) * prepared.auto
         self.failures = Counter[str]()
-        self.started = 0
+        self.started, self._around = 0, around
         self.nudged_leaders = np.zeros((0, len(problem.unknowns)))
 
     def run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
@@ -65,6 +66,8 @@ class MultiStart:
         found = self.run(drawn, _GLANCE, final, nudging=nudging)
         for steps, share in (200, 0.85), (20_000, 1.0):
             if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
+                if steps > _ROUGH.steps and self._known_to_be_easy:
+                    break
                 self._accuracy = _ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
                 del self.failures[REASONS[TOO_MANY_STEPS]]  # the larger budget shows what really happens
                 longer = _ROUGH._replace(steps=steps, rationed=True)
@@ -72,6 +75,11 @@ class MultiStart:
         found = found[:keep]
         self.started += len(found)
         return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))
+
+    @cached_property
+    def _known_to_be_easy(self) -> bool:
+        """Whether the values in `around` need no more than the usual budget. Starts that need far more are astray."""
+        return bool(self._around and not self.compiled.run(self.starts.completed([self._around]), _ROUGH).outcome[0])
 
     def descend(self, points: Points, iterations: int, final: bool = False, nudging: float = 0.0) -> Points:
         settled = 1e-2 if nudging else 3e-3

@@ -67,8 +67,14 @@ class Foresight:
         structures += tests.propose(self._space, _PROPOSALS)
         return {own: tests.forecast(own) for own in dict.fromkeys(structures) if own != model.structure}
 
+    @cached_property
+    def _optional(self) -> list[Instance]:
+        space = self._space
+        return [instance for instance in space.instances if space.admits([instance]) and not space.needs(instance)]
+
     def _tests(self, model: Fit) -> ScoreTests | None:
-        absent = [one for one in self._space.instances if one not in model.structure and self._space.admits([one])]
+        held = [instance for instance in self._optional if instance in model.structure]
+        absent = [instance for instance in self._optional if instance not in model.structure]
         seed = self._seed * 1_000_003 + self._campaign.stage
         random.Random(seed).shuffle(absent)  # if not all fit in, others get their turn next time
         room = min(_MOST_COLUMNS, _MOST_CELLS // self._prepared.observations)
@@ -81,5 +87,5 @@ class Foresight:
         each_instance = merit - self.merit(model._replace(structure=Structure(model.structure[1:])))
         penalties = self._penalties(*(own if math.isfinite(own) else 0.0 for own in (each_value, each_instance)))
         # An absent instance may be undefined at the model's states. Then at least the removals are tested.
-        tests = ScoreTests.at(self._prepared, model, sorted(absent), typical, penalties, seed)
-        return tests or ScoreTests.at(self._prepared, model, [], typical, penalties, seed)
+        tests = ScoreTests.at(self._prepared, model, held + sorted(absent), typical, penalties, seed)
+        return tests or ScoreTests.at(self._prepared, model, held, typical, penalties, seed)

@@ -45,7 +45,7 @@ class Climb:
     ) -> None:
         self._campaign, self._space, self._foresight = campaign, space, foresight
         self._expanded, self._starts = expanded, starts
-        self._merits: dict[Structure, float] = {}
+        self._merits, self._confirmed = dict[Structure, float](), set[Structure]()
 
     @property
     def best(self) -> float:
@@ -83,7 +83,9 @@ class Climb:
         """Give the two best fresh starts, since the forecasts of a model in a poor optimum mislead."""
         leaders = sorted(self._merits, key=self._merits.__getitem__)
         fits = [fit for structure in leaders[:_ROUND] if (fit := self._campaign.known(structure))]
-        self.fit(leaders[:2], _LEADER_STARTS, partial(Relatives(fits).nearest, 2))
+        unsure = [structure for structure in leaders[:2] if structure not in self._confirmed]
+        self._confirmed.update(unsure)
+        self.fit(unsure, _LEADER_STARTS, partial(Relatives(fits).nearest, 2))
 
     def run(self) -> None:
         """Expand the best structures in turn, until that brings nothing."""
@@ -164,6 +166,8 @@ def guided(campaign: Campaign, space: Space) -> Ending:
         climb.fit(seeds, _SEED_STARTS, partial(Relatives(campaign.best(1)).nearest, 1))
         climb.run()
         record, dry = min(record, climb.best), 0 if climb.best < record - _GAIN else dry + 1
+    if campaign.settings.guesses_only:
+        return "stalled"
     refine(campaign, screened=False)
     # The second look may bring a new leader, whose neighbours nobody has tried.
     if any(foresight.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):

@@ -83,7 +83,7 @@ class ScoreTests:
         cls,
         prepared: PreparedData,
         model: Fit,
-        absent: Sequence[Instance],
+        tested: Sequence[Instance],
         typical: Mapping[str, float],
         penalties: Mapping[Instance, float],
         seed: int,
@@ -93,13 +93,13 @@ class ScoreTests:
         Args:
             prepared: The data.
             model: A fit with values.
-            absent: The instances that could be added.
-            typical: Values of their parameters, around which they are linearised. The rest are drawn.
+            tested: The instances that could be dropped or added.
+            typical: Values of absent instances' parameters, around which they are linearised. The rest are drawn.
             penalties: What each instance adds to a score by being there.
             seed: For those draws.
         """
         assert model.values
-        system, changed = gated(prepared.system, model.structure, [*model.structure, *absent])
+        system, changed = gated(prepared.system, model.structure, tested)
         problem = EstimationProblem(prepared, system, model.values.noise_model or prepared.stated_noise)
         gates = {gate(instance): 1.0 if instance in model.structure else _AJAR for instance in changed}
         known = {name: value for name, value in model.values.parameters.items() if value == value}

@@ -18,7 +18,7 @@ _BEAM_COLUMNS = 12_000
 _SWEEPS = 3
 _KEPT = 80  # subsets that a search gives
 _REACH = 3  # how far above the best subset's size the search looks
-_LARGEST = 60  # candidates in a subset
+_GROWTH = 40  # the most candidates that one search adds
 
 
 class Candidate(NamedTuple):
@@ -166,7 +166,7 @@ class Regression:
         def expand(size: int) -> None:
             leaders = [subset for _, subset in sorted(levels.get(size, {}).values())[:beam] if subset not in expanded]
             expanded.update(leaders)
-            if leaders and size < min(best_size() + _REACH, _LARGEST):
+            if leaders and size < min(best_size() + _REACH, len(start) + _GROWTH):
                 take(self._grown(leaders, 8 * beam), beam)
             take((own[:k] + own[k + 1 :] for own in leaders for k in range(size)), beam)
 

@@ -246,6 +246,10 @@ class Space:
         """Whether some valid structure has all these instances."""
         return self._extensions.exist([self._atoms[instance] for instance in instances])
 
+    def needs(self, instance: Instance) -> bool:
+        """Whether every valid structure has this instance."""
+        return not self._solver.attempt([-self._atoms[instance]])[0]
+
     def groups(self, constraints: Sequence[Constraint]) -> list[Groups]:
         """For each constraint, for each binding that counts, for each item that takes part, the matched instances.
 
