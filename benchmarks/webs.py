@@ -10,10 +10,10 @@ from scipm_asp import Library, Structure, parse_library
 from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import Assembler
 from scipm_asp.dynamics.trajectories import ensemble
+from scipm_asp.estimation.types import Values
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.parse import parse_expression
 from scipm_asp.expressions.tree import symbol
-from scipm_asp.estimation.types import Values
 
 NOISE = 0.03  # log-normal
 USUAL_PREY = 60.0

@@ -27,7 +27,7 @@ def _digest(value: object, size: int) -> str:
 def _is_more(new: Settings, old: Settings) -> bool:
     """Whether the new settings ask for the same search with at least as much effort and as many fits."""
     if new.max_fits is None:
-        more_fits = new.search == old.search or old.max_fits is not None
+        more_fits = new.search in (old.search, "exhaustive") or old.max_fits is not None
     else:
         more_fits = new.search == old.search and old.max_fits is not None and new.max_fits >= old.max_fits
     return _amount_aside(new) == _amount_aside(old) and new.effort >= old.effort and more_fits

@@ -41,10 +41,14 @@ def gated(
         for state, own in (base if held else other).terms.items():
             terms[state] = [term for term in terms[state] if term.instance != instance]
             terms[state] += (t._replace(expression=mul(factor, t.expression)) for t in own if t.instance == instance)
-        changed[instance] = {name for name in base.formulas if other.formulas.get(name, base.formulas[name]) is not base.formulas[name]}
+        changed[instance] = {
+            name for name in base.formulas if other.formulas.get(name, base.formulas[name]) is not base.formulas[name]
+        }
         for name, formula in other.formulas.items():
             if name in changed[instance]:
-                formulas[name] = add(formulas[name], mul(sub(ONE, factor) if held else factor, sub(formula, base.formulas[name])))
+                formulas[name] = add(
+                    formulas[name], mul(sub(ONE, factor) if held else factor, sub(formula, base.formulas[name]))
+                )
             formulas.setdefault(name, formula)
         parameters |= other.parameters | {gate(instance): Parameter(0.0, 1.0)}
         inputs.update(other.inputs)

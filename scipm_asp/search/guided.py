@@ -46,6 +46,7 @@ class Climb:
         self._campaign, self._space, self._foresight = campaign, space, foresight
         self._expanded, self._starts = expanded, starts
         self._merits, self._confirmed = dict[Structure, float](), set[Structure]()
+        self.fitted: set[Structure] = set()
 
     @property
     def best(self) -> float:
@@ -62,6 +63,7 @@ class Climb:
             if room >= new:
                 room -= new
                 allowed.append(structure)
+        self.fitted.update(allowed)
         campaign.fit("Searching", allowed, max(starts, self._starts), warm_starts, screening=True)
         return self.adopt(fit for structure in allowed if (fit := campaign.known(structure)))
 
@@ -119,7 +121,9 @@ class Climb:
         done.update(first)
         if self.best > before - _GAIN:
             rest = [structure for structure in order if merit <= before and wanted(structure, _CONCEIVABLE)]
-            untested = [structure for structure in forecasts if structure not in expected and wanted(structure, math.inf)]
+            untested = [
+                structure for structure in forecasts if structure not in expected and wanted(structure, math.inf)
+            ]
             found = self.adopt(found + self.fit([*rest[:_WIDE_ROUND], *untested], 0, warm_starts))
             winners = [fit for fit in found if self._foresight.merit(fit) < merit]
             self.fit(self._combinations(parent, winners), 0, partial(Relatives(winners).nearest, 2))
@@ -149,7 +153,9 @@ def _elsewhere(campaign: Campaign, space: Space, seed: int) -> list[Structure]:
     found = []
     for _ in range(_SEEDS):
         order = rng.sample(space.instances, len(space.instances))
-        found += space.propose([], {one: (-1 if k < max(size, 2) else 1) - rng.random() / 2 for k, one in enumerate(order)}, 1)
+        found += space.propose(
+            [], {one: (-1 if k < max(size, 2) else 1) - rng.random() / 2 for k, one in enumerate(order)}, 1
+        )
     return found
 
 
@@ -160,14 +166,12 @@ def guided(campaign: Campaign, space: Space) -> Ending:
     first.begin()
     first.run()
     record, dry, climbs = first.best, 0, 0
-    while dry < _DRY_CLIMBS - foresight.sees_all * SKIP and campaign.tried < campaign.planned:
+    while dry < _DRY_CLIMBS and not foresight.sees_all and campaign.tried < campaign.planned:
         climb, climbs = Climb(campaign, space, foresight, expanded), climbs + 1
         seeds = _elsewhere(campaign, space, campaign.settings.seed * 1000 + climbs)
         climb.fit(seeds, _SEED_STARTS, partial(Relatives(campaign.best(1)).nearest, 1))
         climb.run()
         record, dry = min(record, climb.best), 0 if climb.best < record - _GAIN else dry + 1
-    if campaign.settings.guesses_only:
-        return "stalled"
     refine(campaign, screened=False)
     # The second look may bring a new leader, whose neighbours nobody has tried.
     if any(foresight.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):
@@ -177,4 +181,3 @@ def guided(campaign: Campaign, space: Space) -> Ending:
         if campaign.tried > tried:
             refine(campaign, screened=False)
     return "stalled"
-SKIP=2

@@ -103,6 +103,8 @@ def _confirm(campaign: Campaign) -> None:
 
 def refine(campaign: Campaign, screened: bool) -> None:
     """Give ever fewer leaders ever more starts, let the best values spread, and retry the doubtful."""
+    if campaign.settings.guesses_only:
+        return
     for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((1, 32),):
         fits = leaders(campaign, count)
         campaign.fit(

@@ -106,7 +106,11 @@ class ScoreTests:
         [vector] = Starts(problem, [seed]).completed([model.values._replace(parameters={**typical, **known, **gates})])
         compiled = problem.compiled()
         results = compiled.run(vector[None], _ACCURACY)
-        rows = None if results.outcome[0] else compiled.residuals(vector, 1 / problem.variances(results.totals[0]), _ACCURACY)
+        rows = (
+            None
+            if results.outcome[0]
+            else compiled.residuals(vector, 1 / problem.variances(results.totals[0]), _ACCURACY)
+        )
         if rows is None or not any(unknown.name in gates for unknown in problem.unknowns):
             return None
         jacobian = np.zeros((len(rows.value), len(vector)))
@@ -129,7 +133,7 @@ class ScoreTests:
         return space.propose([{own: score for own, (score, _) in found.items()}], weights, count)
 
     def forecast(self, structure: Structure) -> Forecast | None:
-        """None if a change has no test, or if two act on one algebraic variable, so that their effects do not add up."""
+        """None if a change has no test, or if two act on one algebraic variable, where effects do not add up."""
         changes = sorted(set(structure) ^ set(self._model.structure))
         quantities = [name for instance in changes for name in self._changed.get(instance, ())]
         if not self._tested.issuperset(changes) or len(quantities) > len(set(quantities)):
@@ -138,16 +142,27 @@ class ScoreTests:
         subset = regression.subset(structure)
         factors = regression.coefficients(subset)
         # An effect that would need the wrong sign is left at nothing.
-        idle = {c.instance for k in subset if not (c := regression.candidates[k]).reversible and self._gram[c.columns[0], c.columns] @ factors[c.columns] < 0}
+        idle = {
+            c.instance
+            for k in subset
+            if not (c := regression.candidates[k]).reversible
+            and self._gram[c.columns[0], c.columns] @ factors[c.columns] < 0
+        }
         if idle:
             subset = regression.subset(set(structure) - idle)
             factors = regression.coefficients(subset)
-        rise = self._score(Structure(set(structure) - idle)) + sum(self._penalties[one] for one in sorted(idle)) - self._base
+        rise = (
+            self._score(Structure(set(structure) - idle))
+            + sum(self._penalties[one] for one in sorted(idle))
+            - self._base
+        )
         vector, moved = self._vector.copy(), list(self._others)
         vector[moved] += self._absorbed[:, -1] - self._absorbed[:, :-1] @ factors
         for place in subset:
             columns = list(regression.candidates[place].columns)
-            vector[columns[1:]] = moved_values(vector[columns[1:]], self._gram[np.ix_(columns, columns)], factors[columns])
+            vector[columns[1:]] = moved_values(
+                vector[columns[1:]], self._gram[np.ix_(columns, columns)], factors[columns]
+            )
             moved += columns[1:]
         return Forecast(rise, self._with(self._problem.box.clip(vector), moved))
 

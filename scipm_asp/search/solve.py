@@ -14,22 +14,26 @@ from scipm_asp.results.inputs import Notes, Settings, origins
 from scipm_asp.results.ranking import check_rank
 from scipm_asp.scoring import size_penalties
 from scipm_asp.search.campaign import Campaign, Ended, Ending, Progress
+from scipm_asp.search.cost import fit_seconds
 from scipm_asp.search.folders import open_store
 from scipm_asp.search.guided import guided
-from scipm_asp.search.sweep import sweep
+from scipm_asp.search.sweep import FEW, exhaustive, sweep
 from scipm_asp.search.workers import Workers
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
 
 MAX_FITS = 2000
+_AFFORDABLE = 600.0  # processor seconds, for which `auto` fits a whole space
 _LARGEST = 1000  # instances in a structure, past which `ebic` adds no more where it cannot count
 
 # A strategy fits up to `campaign.planned` structures of the space through the campaign.
 STRATEGIES: dict[str, Callable[[Campaign, Space], Ending]] = {
-    "exhaustive": sweep,
+    "exhaustive": exhaustive,
     "guided": guided,
-    "sample": lambda campaign, space: sweep(campaign, space.sample(campaign.planned, campaign.settings.seed)),
-    "only": lambda campaign, space: sweep(campaign, map(Structure.parse, campaign.settings.only)),
+    "sample": lambda campaign, space: sweep(
+        campaign, space.sample(campaign.planned, campaign.settings.seed), campaign.planned
+    ),
+    "only": lambda campaign, space: sweep(campaign, map(Structure.parse, campaign.settings.only), campaign.planned),
 }
 
 
@@ -67,7 +71,10 @@ class Search:
         if chosen:
             search, max_fits = "only", len(chosen)
         elif search == "auto":
-            search = "exhaustive" if size and size <= (max_fits or MAX_FITS) else "guided"
+            most = max_fits or MAX_FITS
+            if not max_fits and size and FEW < size <= most:
+                most = int(_AFFORDABLE / fit_seconds(prepared, self._space, effort))
+            search = "exhaustive" if size and size <= most else "guided"
         self._planned = max_fits or (size if size and search == "exhaustive" else MAX_FITS)
         self._planned = min(self._planned, size or self._planned)
         limit = None if self._planned == size else self._planned
