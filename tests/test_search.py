@@ -25,6 +25,7 @@ from scipm_asp import InputError, Interrupted, Space, open_run, parse_library, s
 from scipm_asp.cli import main
 from scipm_asp.scoring import CRITERIA, LOSSES, Criterion
 from scipm_asp.search.solve import STRATEGIES
+from scipm_asp.space.limits import QUICK
 
 BURST = process("d[y] = k * y^2", k=[5, 10])
 UNDEFINED = process("d[y] = log(-k * y)", k=[1, 2])
@@ -37,7 +38,7 @@ def fits(run):
 
 @pytest.fixture(scope="module")
 def hunted(tmp_path_factory):
-    return solve(parse_library(HUNT), hunt_data(), out=tmp_path_factory.mktemp("hunt"), jobs=1)
+    return solve(parse_library(HUNT), hunt_data(), out=tmp_path_factory.mktemp("hunt"), jobs=1, loss="gaussian")
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def powers(count):
 
 
 def test_a_screened_space_also_has_the_right_leader_and_nesting(solved):
-    run = solved(library({"y": seen("y")}, powers(7)), decay_data(spread=0.02, seed=3), effort=0.5)
+    run = solved(library({"y": seen("y")}, powers(7)), decay_data(spread=0.02, seed=3), effort=0.5, loss="gaussian")
     errors = {frozenset(model.structure): model.error for model in run.models}
     assert (run.fitted, run.best.structure) == (128, structure("power2"))
     assert [(a, b) for a, b in permutations(errors, 2) if a > b and errors[a] > errors[b] * 1.02] == []
@@ -162,7 +163,7 @@ def test_on_model_sees_every_model(solved):
     run = solved(library(FROM_TEN, powers(3)), decay_data(), on_model=models.append)
     latest = {model.structure: model.error for model in models}
     assert latest == pytest.approx({model.structure: model.error for model in run.models}, rel=0.01)
-    assert "d[x.y]" in str(models[0])
+    assert "d[x]" in str(models[0])
 
 
 @pytest.mark.parametrize("kind", [bool, np.bool_])
@@ -202,7 +203,7 @@ def test_a_time_limit_cuts_the_run_and_progress_is_reported(solved):
     [
         ({"loss": "gausian"}, "gaussian"),
         ({"search": "guide"}, "guided"),
-        ({"rank": "aic"}, "aicc"),
+        ({"rank": "aicx"}, "aic"),
         ({"only": "decai(x)"}, "decay"),
         ({"only": ""}, "not a valid structure"),
         ({"effort": 0}, "effort"),
@@ -253,8 +254,7 @@ def test_a_failing_report_loses_nothing(command, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("options", [{"search": "auto"}, {"search": "exhaustive"}, {"only": "power0(x)"}])
 def test_a_capped_search_needs_no_count(solved, monkeypatch, options):
-    monkeypatch.setattr("scipm_asp.space.diagram.MAX_NODES", 20)
-    monkeypatch.setattr("scipm_asp.space.space._QUICK", 100)
+    monkeypatch.setattr("scipm_asp.space.counting.QUICK", QUICK._replace(nodes=200, answers=100))
     processes = {f"power{k}": process(f"d[y] = -k * y^{1 + k / 40}", k=[0, 3]) for k in range(40)}
     known = library(FROM_TEN, processes, rules=":- #count { Name : uses(Name) } = 20.")
     run = solved(known, decay_data(), max_fits=4, effort=0.1, **options)
@@ -266,7 +266,7 @@ def test_a_capped_search_needs_no_count(solved, monkeypatch, options):
 def test_a_guided_search_resumes_to_the_same_ranking(solved, tmp_path, rank):
     given, options = (library(FROM_TEN, powers(6)), decay_data()), {"search": "guided", "max_fits": 30, "rank": rank}
     options["effort"] = 0.25
-    for stop in 3, 26:
+    for stop in 3, 14:
         left = iter(range(stop, -1, -1))
         cut = solved(*given, **options, out=tmp_path / "cut", on_model=lambda _, left=left: next(left) > 0)
         assert cut.to_dict()["ending"] == "stopped"
