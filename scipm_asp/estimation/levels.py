@@ -7,8 +7,8 @@ from scipm_asp.dynamics.system import Assembler, reads
 from scipm_asp.estimation.families import FAMILIES
 from scipm_asp.estimation.losses import NOISE_FLOOR, ScaledLoss, varies
 from scipm_asp.estimation.measured import Measured
-from scipm_asp.estimation.noise import VariableNoise, noise_name
-from scipm_asp.estimation.observations import Level, Pool, transformed
+from scipm_asp.estimation.noise import VariableNoise, noise_name, transformed
+from scipm_asp.estimation.observations import Level, Pool
 from scipm_asp.expressions.algebra import ZERO
 from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol

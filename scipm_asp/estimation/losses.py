@@ -9,8 +9,7 @@ import numpy as np
 from scipm_asp.data.types import Dataset, Floats, Integers
 from scipm_asp.dynamics.timeline import censoring, measurements
 from scipm_asp.errors import InputError, unknown
-from scipm_asp.estimation.noise import VariableNoise
-from scipm_asp.estimation.observations import transformed
+from scipm_asp.estimation.noise import VariableNoise, transformed
 from scipm_asp.estimation.special import exp, log
 from scipm_asp.expressions.algebra import ZERO, add
 from scipm_asp.expressions.evaluate import evaluate

@@ -3,11 +3,13 @@
 import math
 from typing import Literal, NamedTuple
 
+from scipm_asp.data.types import Floats
 from scipm_asp.estimation.special import exp, log
 from scipm_asp.expressions.algebra import ZERO
-from scipm_asp.expressions.tree import Expr, call
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import Expr, call, symbol
 
-Carry = Literal["measurements", "dynamics"]
+Carry = Literal["measurements", "dynamics", "both"]
 
 
 class VariableNoise(NamedTuple):
@@ -26,6 +28,14 @@ class VariableNoise(NamedTuple):
     wild: tuple[int, ...] = ()
     floor: float | None = None
     environmental: bool = False
+
+    @property
+    def nudges(self) -> bool:
+        return self.carry in ("dynamics", "both")
+
+    @property
+    def autoregressive(self) -> bool:
+        return self.carry in ("measurements", "both")
 
     def transformed(self, x: Expr) -> Expr:
         if self.floor:
@@ -46,6 +56,10 @@ class VariableNoise(NamedTuple):
 
 
 NoiseModel = tuple[VariableNoise, ...]  # for the observed variables in the order of their names
+
+
+def transformed(noise: VariableNoise, values: Floats) -> Floats:
+    return evaluate([noise.transformed(symbol("x"))], {"x": values})[0]
 
 
 def noise_name(variable: str, key: str) -> str:

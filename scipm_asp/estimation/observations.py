@@ -1,10 +1,4 @@
-"""The likelihood of the measurements under one choice of noise, as actions that all structures share.
-
-Errors that carry over are handled by the prediction-error method: each measurement is scored against a prediction that
-knows the ones before it. Through the dynamics, the state is nudged toward each measurement by the gain of a scalar
-Kalman filter in its steady state, adjusted for the gap and the replicates. Through the measurements, the last error
-fades as a first-order autoregression in continuous time.
-"""
+"""The likelihood of the measurements under one choice of noise, as actions that all structures share."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,23 +10,18 @@ from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.actions import MEASURING, RESETTING, UPDATING, Action, Entries, with_data
 from scipm_asp.dynamics.system import reads
 from scipm_asp.errors import InputError
+from scipm_asp.estimation.carry import COUNT, MEAN, CarryOver, Prediction
 from scipm_asp.estimation.families import EXPECTED, FAMILIES, censored_score, score
 from scipm_asp.estimation.measured import Measured
-from scipm_asp.estimation.noise import NoiseModel, VariableNoise, noise_name
-from scipm_asp.estimation.special import exp, log, sqrt
+from scipm_asp.estimation.noise import NoiseModel, VariableNoise, noise_name, transformed
+from scipm_asp.estimation.special import log, sqrt
 from scipm_asp.expressions.algebra import ONE, ZERO
 from scipm_asp.expressions.evaluate import evaluate
-from scipm_asp.expressions.tree import Expr, call, symbol
+from scipm_asp.expressions.tree import Expr, symbol
 from scipm_asp.library.types import Parameter
 
-_Y, _COUNT, _GAP, _TRUST, _TARGET = map(symbol, ("<y>", "<count>", "<gap>", "<trust>", "<target>"))
 WILD_SHARE = 1e-4  # the prior chance of a wild value, which makes one about five standard deviations out wild
-_MOST_CARRY = 0.995  # at 1, replicates and close measurements would have no noise
-_LEAST_CORRELATION = 1e-6
-_LEAST_GAP = 1e-2  # of the usual one; errors at one time are not one and the same
-_TYPICAL_CARRY = 0.5
 _DISPERSION = Parameter(1e-6, 1e3, guess=0.1)
-CARRY_KEYS = {"dynamics": "gain", "measurements": "correlation"}
 
 
 class Pool(NamedTuple):
@@ -60,10 +49,6 @@ class Recorded(NamedTuple):
     action: int
     measurements: Any
     entries: Any
-
-
-def transformed(noise: VariableNoise, values: Floats) -> Floats:
-    return evaluate([noise.transformed(_Y)], {_Y.name: values})[0]
 
 
 class Observations:
@@ -118,36 +103,25 @@ class Observations:
         return len(self.actions) - 1
 
 
-class _Prediction(NamedTuple):
-    """On the transformed scale: the location and relative variance of a mean of replicates, and what follows it."""
-
-    location: Expr
-    variance: Expr
-    update: tuple[tuple[str, Expr], ...] = ()
-
-
 class _Variable:
     """Writes one variable's part of the likelihood."""
 
     def __init__(self, whole: Observations, measured: Measured, noise: VariableNoise) -> None:
         self._whole, self._measured, self._noise, self._family = whole, measured, noise, FAMILIES[noise.family]
-        self._level, self._free = whole.levels[measured.name], noise.transformed(measured.quantity)
+        self._level = whole.levels[measured.name]
         self._y = transformed(noise, measured.values)
         self._wild = np.isin(measured.rows, noise.wild)
         self._exact = (measured.sides == 0) & ~self._wild
         self._anchors = np.unique(measured.stops[self._exact])
-        self._carry = symbol(noise_name(measured.name, CARRY_KEYS[noise.carry])) if noise.carry else ZERO
-        self._error = f"{measured.name} error"
+        self._carry = CarryOver(measured, noise)
         whole.recorded[measured.name] = []
 
     def write(self) -> None:
-        whole, measured, noise = self._whole, self._measured, self._noise
-        if noise.carry:
-            least = _LEAST_CORRELATION if noise.carry == "measurements" else 0.0
-            whole.unknowns[self._carry.name] = Parameter(least, _MOST_CARRY, guess=_TYPICAL_CARRY)
-            whole.carries.add(self._carry.name)
-        if noise.carry == "measurements":
-            whole.states[self._error] = ZERO
+        whole, measured = self._whole, self._measured
+        whole.unknowns |= self._carry.unknowns
+        whole.carries.update(self._carry.unknowns)
+        if self._carry.error:
+            whole.states[self._carry.error] = ZERO
         if self._family.scale == "dispersion":
             whole.unknowns[noise_name(measured.name, "dispersion")] = _DISPERSION
         if measured.variable.accumulate:
@@ -169,7 +143,7 @@ class _Variable:
         measured, noise, whole = self._measured, self._noise, self._whole
         values = measured.values[self._exact]
         whole.constant += float(
-            np.sum(np.broadcast_to(evaluate([noise.jacobian(_Y)], {_Y.name: values})[0], len(values)))
+            np.sum(np.broadcast_to(evaluate([noise.jacobian(MEAN)], {MEAN.name: values})[0], len(values)))
         )
         replicated = len(self._anchors) < len(values)
         pooled = self._family.deviance is FAMILIES["normal"].deviance and not measured.columns
@@ -177,10 +151,10 @@ class _Variable:
             cause = f"{measured.name} has replicates and an sd for each row, so its errors cannot be correlated"
             raise InputError(cause, measured.variable.where, "Give the replicates' means, or remove 'correlated'.")
 
-        def scored(prediction: _Prediction, scale: Expr) -> tuple[Action, list[Expr]]:
-            action, normalisers = score(self._family, _Y, prediction.location, scale, self._is_fitted(scale))
+        def scored(prediction: Prediction, scale: Expr) -> tuple[Action, list[Expr]]:
+            action, normalisers = score(self._family, MEAN, prediction.location, scale, self._is_fitted(scale))
             pool = whole.pool(self._level.pool, 0)
-            return action._replace(pool=pool), [*normalisers, log(_COUNT)]
+            return action._replace(pool=pool), [*normalisers, log(COUNT)]
 
         whole.pool(self._level.pool, len(self._anchors) if pooled else len(values))
         self._schedule(self._exact, pooled, scored, updates=True)
@@ -191,8 +165,8 @@ class _Variable:
         return any(not name.startswith("<") and name not in self._measured.columns for name in reads(scale))
 
     def _censored_values(self, which: Any, side: int, limit: float) -> None:
-        def scored(prediction: _Prediction, scale: Expr) -> tuple[Action, list[Expr]]:
-            return censored_score(self._family, side, limit, _Y, prediction.location, scale)._replace(pool=0), []
+        def scored(prediction: Prediction, scale: Expr) -> tuple[Action, list[Expr]]:
+            return censored_score(self._family, side, limit, MEAN, prediction.location, scale)._replace(pool=0), []
 
         self._schedule(which, False, scored)
 
@@ -206,41 +180,20 @@ class _Variable:
         stops, pool, scale = self._anchors[spare > 0], level.pool, level.relative
         squares, spare = squares[spare > 0], spare[spare > 0]
         if self._noise.carry == "dynamics" and not measured.sd:
-            scale *= sqrt(1 - self._carry)
+            scale *= sqrt(1 - self._carry.gain)
         elif self._noise.carry and pool.name and not measured.sd:
             pool = pool._replace(name=noise_name(measured.name, "replicate_sd"))
         if not measured.sd_reads:  # the scale is the same throughout, so one entry will do
             stops, squares, spare = stops[:1], squares.sum(keepdims=True), spare.sum(keepdims=True)
-        action, normalisers = score(self._family, _Y, ZERO, scale, self._is_fitted(scale), _COUNT)
-        data = {_Y.name: np.sqrt(squares / spare), _COUNT.name: spare}
+        action, normalisers = score(self._family, MEAN, ZERO, scale, self._is_fitted(scale), COUNT)
+        data = {MEAN.name: np.sqrt(squares / spare), COUNT.name: spare}
         whole.add(action._replace(pool=whole.pool(pool, spare.sum())), normalisers, stops, MEASURING, data)
-
-    def _prediction(self, first: bool) -> _Prediction:
-        carry, free, measured = self._carry, self._free, self._measured
-        if self._noise.carry == "dynamics":
-            # At the usual gap, a lone measurement has a variance of 1, of which 1 - gain is its own.
-            gain, growth = carry, ONE
-            if self._noise.environmental:  # the fitted gain is that at the largest measurement
-                shaking = carry / sqrt(1 - carry) * call("abs", free) / float(np.abs(measured.values).max())
-                spread = 1 + 0.5 * shaking * (shaking + sqrt(shaking * shaking + 4))
-                gain, growth = 1 - 1 / spread, spread * (1 - carry)
-            ahead = gain + gain * gain * (_GAP - 1)
-            variance = 1 + gain * gain * (_GAP - 1) + (1 - gain) * (1 / _COUNT - 1)
-            nudged = self._noise.restored(free + _TRUST * ahead / variance * (_TARGET - free))
-            return _Prediction(
-                free, growth * variance / (1 - carry if measured.sd else ONE), ((measured.name, nudged),)
-            )
-        if self._noise.carry == "measurements":
-            kept = ZERO if first else exp(_GAP * log(carry))
-            variance = (1 - kept * kept) / (ONE if measured.sd else 1 - carry * carry)
-            return _Prediction(free + kept * symbol(self._error), variance, ((self._error, _Y - free),))
-        return _Prediction(free, 1 / _COUNT)
 
     def _schedule(
         self,
         which: Any,
         pooled: bool,
-        scored: Callable[[_Prediction, Expr], tuple[Action, list[Expr]]],
+        scored: Callable[[Prediction, Expr], tuple[Action, list[Expr]]],
         updates: bool = False,
     ) -> None:
         """Write the actions for some measurements. If `pooled`, the replicates at a stop count as their mean."""
@@ -250,22 +203,18 @@ class _Variable:
             stops, entry = np.unique(stops, return_inverse=True)
         counts = np.bincount(entry).astype(float)
         data = {name: column[chosen] for name, column in measured.columns.items()}
-        data |= {_Y.name: np.bincount(entry, self._y[chosen]) / counts, _COUNT.name: counts}
-        first = np.zeros(len(stops), bool)
-        if self._noise.carry:
-            gaps, opening = measured.gaps(stops, self._anchors)
-            at_start = opening & (gaps == 0)
-            data[_GAP.name] = np.where(at_start, 1.0, np.maximum(gaps, _LEAST_GAP))
-            data[_TRUST.name] = np.where(at_start, measured.fitted_start, 1.0)
-            floor = transformed(self._noise, np.zeros(1)) if measured.non_negative else -np.inf
-            data[_TARGET.name] = np.maximum(data[_Y.name], floor)
-            first = opening if self._noise.carry == "measurements" else first
+        data |= {MEAN.name: np.bincount(entry, self._y[chosen]) / counts, COUNT.name: counts}
+        more, first = self._carry.data(stops, self._anchors, data[MEAN.name])
+        data |= more
         for part in filter(np.any, (first, ~first)):
-            prediction, own = self._prediction(part is first), {name: column[part] for name, column in data.items()}
+            prediction, own = (
+                self._carry.prediction(part is first),
+                {name: column[part] for name, column in data.items()},
+            )
             scale = self._level.relative * (ONE if self._family.discrete else sqrt(prediction.variance))
             action, normalisers = scored(prediction, scale)
-            location = self._noise.restored(prediction.location) if self._error in whole.states else measured.quantity
-            action = action._replace(records=(measured.quantity, location, scale * sqrt(_COUNT)))
+            location = self._noise.restored(prediction.location) if self._carry.error else measured.quantity
+            action = action._replace(records=(measured.quantity, location, scale * sqrt(COUNT)))
             within = part[entry]
             place = whole.add(action, normalisers, stops[part], MEASURING, own)
             whole.recorded[measured.name].append(Recorded(place, chosen[within], np.cumsum(part)[entry[within]] - 1))

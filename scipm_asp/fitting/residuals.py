@@ -8,7 +8,7 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.estimation.families import FAMILIES
-from scipm_asp.estimation.observations import transformed
+from scipm_asp.estimation.noise import transformed
 from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
 from scipm_asp.expressions.evaluate import evaluate

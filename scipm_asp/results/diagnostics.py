@@ -8,7 +8,7 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.estimation.losses import varies
 from scipm_asp.estimation.measured import Measured
-from scipm_asp.estimation.observations import transformed
+from scipm_asp.estimation.noise import transformed
 from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.fitting.residuals import Predictions
 

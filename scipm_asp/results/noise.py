@@ -26,7 +26,7 @@ class NoiseSummary(NamedTuple):
     """One variable's noise. `stated` says whether the library or the loss gave its `family`.
 
     A fitted noise level is sqrt(`sd`^2 + (`relative_sd` value)^2), and is that of the one-step errors where those are
-    `correlated` through the "dynamics" or the "measurements". `carry` is then the gain, or the correlation, at the
+    `correlated` through the "dynamics", the "measurements" or "both". `gain` and `correlation` are those at the
     usual gap. Where the noise is `environmental`, both fall with the value, and are given at the largest.
     Negative-binomial counts have the variance mean + `dispersion` mean^2.
     """
@@ -37,7 +37,8 @@ class NoiseSummary(NamedTuple):
     relative_sd: float | None
     dispersion: float | None
     correlated: str | None
-    carry: float | None
+    gain: float | None
+    correlation: float | None
     wild: list[WildValue]
     environmental: bool = False
 
@@ -47,10 +48,9 @@ class NoiseSummary(NamedTuple):
         level = (
             f", sd {' and '.join(parts)}" if parts else f", dispersion {self.dispersion:.3g}" if self.dispersion else ""
         )
-        key = "gain" if self.correlated == "dynamics" else "correlation"
-        carried = (
-            f"carried over through the {self.correlated} ({key} {self.carry:.2f})" if self.correlated else "independent"
-        )
+        ways = [f"the dynamics (gain {self.gain:.2f})"] if self.gain is not None else []
+        ways += [f"the measurements (correlation {self.correlation:.2f})"] if self.correlation is not None else []
+        carried = f"carried over through {' and '.join(ways)}" if ways else "independent"
         return f"{self.family}{level}{' at the largest value' * self.environmental}, {carried}"
 
 
@@ -71,11 +71,19 @@ def noise_summaries(problem: EstimationProblem, values: Values) -> dict[str, Noi
         logarithmic = bool(noise.floor) or noise.knee == measured.proportional_knee
         family = "lognormal" if logarithmic and not FAMILIES[noise.family].logarithmic else noise.family
         sd = None if logarithmic or level is None else level * (noise.knee or 1)
-        carry = own["gain"] if noise.carry == "dynamics" else own["correlation"]
         wild = [_wild_value(problem, name, row) for row in noise.wild]
         relative = level if noise.knee or noise.floor else None
         found[name] = NoiseSummary(
-            family, stated, sd, relative, own["dispersion"], noise.carry, carry, wild, noise.environmental
+            family,
+            stated,
+            sd,
+            relative,
+            own["dispersion"],
+            noise.carry,
+            own["gain"],
+            own["correlation"],
+            wild,
+            noise.environmental,
         )
     return found
 
