@@ -101,6 +101,19 @@ def test_version_2_periods_last_repeat_and_read_the_state(predicts):
     )
 
 
+def test_a_models_events_follow_the_conditions_of_their_time_and_may_be_at_an_instant(predicts):
+    events = {"double": ("time >= 1", {"A": "2 * A"}), "once": ("1.5 == time", {"A": "A + 3"})}
+    predicts(
+        [("e", 1, 8), ("e", 2, 11)],
+        "observableId|experimentId|time|measurement",
+        model=sbml({"A": 1}, events=events),
+        version=2,
+        parameter=PARAMETERS,
+        condition="conditionId|targetId|targetValue\nset|A|4",
+        experiment="experimentId|time|conditionId\ne|0|\ne|1|set",
+    )
+
+
 def test_version_2_experiments_start_at_their_own_times(predicts):
     predicts(
         [("early", 1, after(3, 2)), ("late", 6, after(1, 2, 3)), ("rested", 8, after(1, 6, 3, 2))],

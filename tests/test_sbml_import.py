@@ -121,6 +121,7 @@ DOUBLING = {"f0": "lambda(x, x + x)"} | {f"f{k + 1}": f"lambda(x, f{k}(x) * f{k}
     [
         (sbml(**DECAY, events={"late": ("time > 1", {"A": "1"}, {"delay": "2"})}), "the delay of the event 'late'"),
         (sbml(**DECAY, events={"e": ("time > 1", {"A": "1"}, {"priority": "k"})}), "the priority of the event 'e'"),
+        (sbml(**DECAY, events={"e": ("time == 1 || time == 2", {"A": "1"})}), "an equality of times"),
         (sbml(**DECAY, rules={"k": "delay(A, 1)"}), "the function 'delay'"),
         (sbml(**DECAY, rules={"k": "rateOf(A)"}), "the function 'rateOf'"),
         (sbml(**DECAY, rules={"k": "floor(A)"}), "the function 'floor'"),

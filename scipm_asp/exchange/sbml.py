@@ -17,9 +17,9 @@ import libsbml
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.exchange.functions import as_condition, as_number
 from scipm_asp.exchange.mathml import MathReader
-from scipm_asp.exchange.network import Change, Event, Network, Reaction, check_names, check_size
+from scipm_asp.exchange.network import TIME, Change, Event, Network, Reaction, check_names, check_size
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, neg
-from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
+from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol, walk
 from scipm_asp.files import read_text
 
 MAX_BYTES = 50_000_000
@@ -254,8 +254,16 @@ class _Reader:
             if compartment in assignments:
                 amount = mul(assignments.get(name, symbol(name)), symbol(compartment))
                 assignments[name] = _divided(amount, assignments[compartment])
-        trigger = element.getTrigger()
-        return Event(as_condition(self._formula(trigger)), assignments, not trigger.getInitialValue())
+        return Event(self._trigger(element), assignments, not element.getTrigger().getInitialValue())
+
+    def _trigger(self, event: Any) -> Expr:
+        """An integrator would step over a condition that holds for an instant only."""
+        when = as_condition(self._formula(event.getTrigger()))
+        if when.op == "eq" and TIME in when.args:
+            when = apply("ge", *sorted(when.args, key=lambda side: side is not TIME))
+        if any(node.op == "eq" and TIME.name in self.network.reads(node) for node in walk([when])):
+            raise self._refuse(f"an equality of times within the trigger of the event '{event.getId()}'", event)
+        return when
 
 
 def _divided(a: Expr, b: Expr) -> Expr:
