@@ -1,15 +1,13 @@
 """Redo the studies of Todorovski, Bridewell and Langley (2012), and print them as Markdown tables.
 
 python benchmarks/learning.py figure1 | figure2 | noise | speed
-python benchmarks/learning.py table3 LIBRARY DATA_FOLDER [--runs FOLDER]
+python benchmarks/learning.py table3 LIBRARY RUN... [--rank CRITERION]
 """
 
 import argparse
 import itertools
 import random
 import statistics
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +16,6 @@ from scipm_asp.learning import evaluate, learn
 from scipm_asp.library import load_library
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
-
-SERIES = ("veilleux_1a_late", "veilleux_1b", "veilleux_1c_late")
 
 
 class Study:
@@ -133,20 +129,15 @@ def speed(_):
 
 
 def table3(options):
-    library, runs = load_library(options.library), {name: options.runs / name for name in SERIES}
-    for name, run in runs.items():
-        command = ["solve", options.library, options.data / f"{name}.csv", "--search", "exhaustive"]
-        command += ["--loss", "nmse", "--rank", "error", "--out", run]
-        if not run.is_dir():
-            subprocess.run([sys.executable, "-m", "scipm_asp", *command], check=True, stdout=subprocess.DEVNULL)
-    rows = []
-    for name, run in runs.items():
-        learned = learn(library, run)
+    """Learn on each run, and test on each of the others."""
+    library, rows = load_library(options.library), []
+    for run in options.runs:
+        learned = learn(library, run, rank=options.rank)
         print(learned, end="\n\n")
-        others = [other for other in SERIES if other != name]
-        tested = evaluate(library, learned.constraints, [runs[other] for other in others])
+        others = [other for other in options.runs if other != run]
+        tested = evaluate(library, learned.constraints, others, rank=options.rank)
         for other, kept in zip(others, tested.recalls, strict=True):
-            rows.append((name, other, tested.reduction, kept.best_10, kept.best_50))
+            rows.append((run.name, other.name, tested.reduction, kept.best_10, kept.best_50))
     rows.append(("Mean", "", *(statistics.mean(row[column] for row in rows) for column in (2, 3, 4))))
     shown = ((source, target, f"{cut:.2f}", f"{ten:.0%}", f"{fifty:.0%}") for source, target, cut, ten, fifty in rows)
     table(["Learned on", "Tested on", "Reduction", "Best 10", "Best 50"], shown)
@@ -164,9 +155,9 @@ def main():
         parsers[study].add_argument("--sizes", type=int, nargs="+", default=[50, 100, 250, 500])
     parsers[figure2].add_argument("--beams", type=int, nargs="+", default=[1, 10])
     parsers[figure2].add_argument("--rates", type=int, nargs="+", default=[7, 13], help="7 or more")
-    parsers[table3].add_argument("library", help="17 instances, at most 5 to a structure, and no constraints")
-    parsers[table3].add_argument("data", type=Path, help=f"a folder with {', '.join(SERIES)} as CSV files")
-    parsers[table3].add_argument("--runs", type=Path, default=Path("table3"), help="where the three runs are kept")
+    parsers[table3].add_argument("library", help="a library without the constraints to be learned")
+    parsers[table3].add_argument("runs", type=Path, nargs="+", help="two or more run folders, each from other data")
+    parsers[table3].add_argument("--rank", help="a criterion in place of the runs' own")
     options = parser.parse_args()
     options.study(options)
 

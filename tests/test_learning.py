@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from scipm_asp import solve
+from scipm_asp import Run, solve
 from scipm_asp.cli import app
 from scipm_asp.errors import InputError
 from scipm_asp.learning import evaluate, learn
+from scipm_asp.learning.rivals import rival_weights
 from scipm_asp.library import load_library, parse_library
 from scipm_asp.space import Space
-from scipm_asp.structure import Instance
+from scipm_asp.structure import Instance, Structure
 
 Study = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "learning.py"))["Study"]
 
@@ -82,6 +83,7 @@ def test_the_true_constraint_outranks_its_generalisations():
         (lambda s: not has(s, "loss(Lynx)"), {'necessary loss("Lynx")'}),
         (lambda s: has(s, "loss(hare)"), {"forbidden loss(hare)"}),
         (lambda s: has(s, "refuge(hare)") != has(s, "monod(Lynx, hare)"), {"always-together monod, refuge"}),
+        (lambda s: has(s, "growth(hare)") == has(s, "refuge(hare)"), {"exactly-one growth(hare), refuge(P)"}),
         (lambda s: responses(s) > 1, {"at-most-one holling(G, P), ivlev(G, P), monod(G, P)"}),
         (
             lambda s: 5 * (responses(s) != 1) + (not has(s, "growth(hare)")),
@@ -148,6 +150,30 @@ def test_recall_trades_against_reduction():
     assert safe.reduction < 4
     assert safe.recalls[0].best_10 == 1
     assert (bold.reduction, bold.recalls[0].best_10) == (4, 0.6)
+
+
+def test_a_rival_that_additions_to_the_best_model_crowd_out_is_kept():
+    """`loss(Lynx)` wins narrowly over `refuge(hare)`, and its useless additions fill the best places."""
+
+    def criterion(s):
+        explained = 0 if has(s, "loss(Lynx)") else 6 if has(s, "refuge(hare)") else 200
+        return explained + 300 * (not has(s, "growth(hare)")) + len(s)
+
+    scores = ranking(criterion)
+    assert 'necessary loss("Lynx")' in wording(learn(LIBRARY, scores))
+    run = Run.__new__(Run)
+    vars(run).update(search="exhaustive", rank="bic", observations=50, settings=SimpleNamespace(loss="sse"))
+    run.scores = lambda rank=None: scores
+    learned = learn(LIBRARY, run)
+    assert "necessary growth(hare)" in wording(learned)
+    assert Structure.parse("growth(hare); refuge(hare)") in Space(learned.library)
+
+
+def test_rivals_leave_out_what_contains_a_better_model():
+    scores = {"a(x)": 10, "a(x); b(x)": 11, "b(x)": 26, "c(x); d(x)": 10, "c(x)": 42, "d(x)": math.inf}
+    criterion = {Structure.parse(text): score for text, score in scores.items()}
+    weights = rival_weights(list(criterion), criterion, 50)
+    assert weights / weights[0] == pytest.approx([1, 0, math.exp(-1), 1, math.exp(-2), 0])
 
 
 def test_a_constraint_needs_support():

@@ -32,12 +32,16 @@ def learn(
 ) -> Assessment:
     """Find constraints that tell good models from bad ones, beyond chance and beyond the library's own.
 
-    `rankings` is one or several of: a run, its folder, a CSV file with the columns `processes` and `score`, or a
-    sequence of (structure, score), where lower is better. `rank` replaces a run's own criterion.
-
-    Of each ranking's n models, the result keeps the best and at least the share `recall` of the best sqrt(n). Each
-    constraint holds for at least `support` models. `beam` is the width of the search. Without `tie_entities`, no
-    constraint names an entity.
+    Args:
+        library: A library, its file, or a bundled library's name.
+        rankings: One or several of: a run, its folder, a CSV file with the columns `processes` and `score`, or a
+            sequence of (structure, score), where lower is better.
+        rank: Replaces a run's own criterion.
+        recall: The share of each ranking's best models to keep. For a run, these are the models that could rank first
+            on other data. For n plain scores, they are the best sqrt(n). The best model is always kept.
+        beam: The width of the search.
+        support: The fewest models that each constraint must hold for.
+        tie_entities: Whether a constraint may name an entity.
     """
     if not 0 <= recall <= 1:
         raise InputError(f"a recall of {recall} is not a share", mend="Give a number from 0 to 1, such as 0.9.")
@@ -65,7 +69,11 @@ def evaluate(
 ) -> Assessment:
     """Measure constraints that `library` lacks on rankings, typically others than those they were learned from.
 
-    `constraints` is a mapping by name, or a YAML file that has them.
+    Args:
+        library: A library, its file, or a bundled library's name.
+        constraints: A mapping by name, or a YAML file that has them.
+        rankings: As for `learn`.
+        rank: Replaces a run's own criterion.
     """
     library = load_source(library).library
     if not isinstance(constraints, Mapping):

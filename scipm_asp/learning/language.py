@@ -18,6 +18,7 @@ ANY = Argument("any")
 TYPES = ("necessary", "forbidden", "exactly-one", "always-together", "at-most-one")
 GROWING = ("always-together", "at-most-one")
 _COUNTING = ("at-most-one", "exactly-one")
+_PAIRED = (*GROWING, "exactly-one")
 
 Items = tuple[Item, ...]
 
@@ -61,7 +62,7 @@ class Language:
         return [
             *(Constraint(kind, items) for items in forms for kind in ("necessary", "at-most-one")),
             *(Constraint("forbidden", items) for items in forms if not qualifiers(items)),
-            *(Constraint(kind, items) for items in dict.fromkeys(map(self._tidy, pairs)) for kind in GROWING),
+            *(Constraint(kind, items) for items in dict.fromkeys(map(self._tidy, pairs)) for kind in _PAIRED),
         ]
 
     def specialise(self, constraint: Constraint) -> list[Constraint]:

@@ -13,6 +13,8 @@ import numpy as np
 from scipm_asp.data.sources import read_table
 from scipm_asp.errors import InputError, Location
 from scipm_asp.learning.matching import Matcher
+from scipm_asp.learning.rivals import rival_weights
+from scipm_asp.scoring import CRITERIA, default_rank
 from scipm_asp.space import Space, own_asp
 from scipm_asp.structure import Instance, Structure
 
@@ -33,11 +35,17 @@ Row = tuple[Structure | str, float, Location]
 
 
 class Ranking(NamedTuple):
-    """Distinct valid structures, best first. A failed fit scores infinity."""
+    """Distinct valid structures, best first. A failed fit scores infinity.
+
+    A run with likelihoods also has `rivals`, each model's share in the chance to rank first on other data. It is
+    `by_evidence` if it is ranked by the criterion that those shares come from.
+    """
 
     name: str
     structures: list[Structure]
     scores: np.ndarray
+    rivals: np.ndarray | None = None
+    by_evidence: bool = False
 
     def best(self, number: int) -> np.ndarray:
         """Each model's share in being among the best `number`. Ties split the last places; failures have none."""
@@ -102,12 +110,28 @@ def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
                 f"note: {name} comes from a {run.search} search, a biased sample: what is learned or measured on it may"
                 " reflect where the search went. An exhaustive or sampled run is safer."
             )
-        return _rank(name, ((*pair, Location(name)) for pair in run.scores(rank)), space)
+        return _rank_run(name, run, space, rank)
     if rank is not None:
         raise InputError(f"these scores cannot be ranked by {rank}", Location(name), "Only a run has several ranks.")
     if isinstance(source, str | os.PathLike):
         return _rank(name, _table(name), space)
     return _rank(name, ((*pair, Location(name, row)) for row, pair in enumerate(source, 1)), space)
+
+
+def _rank_run(name: str, run: RankedRun, space: Space, rank: str | None) -> Ranking:
+    from scipm_asp import results
+
+    scores = run.scores(rank)
+    ranking = _rank(name, ((*pair, Location(name)) for pair in scores), space)
+    if not isinstance(run, results.Run):
+        return ranking
+    rank = rank or run.rank
+    evidence = CRITERIA[rank].evidence or default_rank(run.settings.loss)
+    criterion = dict(scores if evidence == rank else run.scores(evidence))
+    if not criterion.keys() >= set(ranking.structures):  # this library orders some symmetric roles differently
+        criterion = {Structure(map(space.resolve, structure)): score for structure, score in criterion.items()}
+    rivals = rival_weights(ranking.structures, criterion, run.observations)
+    return ranking._replace(rivals=rivals, by_evidence=evidence == rank)
 
 
 def _table(path: str) -> Iterator[Row]:

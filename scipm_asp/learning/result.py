@@ -17,7 +17,11 @@ _CAUTION = "Learned constraints are heuristics, not laws: on other data they may
 
 
 class ConstraintQuality(NamedTuple):
-    """One constraint against the rankings. `auc` is None if it keeps all of the models or none."""
+    """One constraint against the rankings.
+
+    `auc` is the chance that a kept model outranks a dropped one, or None if it keeps all of the models or none.
+    `support` is the number of models that it keeps.
+    """
 
     auc: float | None
     support: int
@@ -43,7 +47,8 @@ class Recall(NamedTuple):
 class Assessment:
     """Constraints with their figures. It prints as YAML that a library can include.
 
-    `library` has the constraints added, and so `after` structures in place of `before`.
+    `library` has the constraints added, and so `after` structures in place of `before`. `fits` has the figures of each
+    constraint by name, and `recalls` those of the whole set for each ranking.
     """
 
     constraints: dict[str, Constraint]

@@ -11,12 +11,13 @@ import numpy as np
 from scipm_asp.learning.evidence import Gain
 from scipm_asp.learning.language import GROWING, TYPES, Language
 from scipm_asp.learning.matching import Matcher, entities, qualifiers
-from scipm_asp.learning.rankings import Pool
+from scipm_asp.learning.rankings import Pool, Ranking
 from scipm_asp.library.types import Constraint
 
 SIGNIFICANCE = 0.05
 _BAR = -math.log(SIGNIFICANCE)
 _BATCH = 1 << 21  # verdicts unpacked at once
+_SLACK = 3  # where the rivals are protected, this many times as much may be lost of the models that crowd the top
 
 
 @dataclass(eq=False)
@@ -35,6 +36,14 @@ class _Node:
         return self.cost, TYPES.index(self.constraint.type), -len(self.pattern[1])
 
 
+def _protected(ranking: Ranking, recall: float) -> Iterator[tuple[np.ndarray, float]]:
+    """Ways to weigh the models of a ranking, each with the share of that weight which the constraints must keep."""
+    # The best sqrt(n) are ever more models, so no single fit decides, yet an ever smaller part of the ranking.
+    yield ranking.best(math.isqrt(len(ranking.scores))), 1 - _SLACK * (1 - recall) if ranking.by_evidence else recall
+    if ranking.rivals is not None:
+        yield ranking.rivals, recall
+
+
 class BeamSearch:
     """Chooses constraints for the models of `pool`, with the options of `learn`."""
 
@@ -42,11 +51,11 @@ class BeamSearch:
         self, pool: Pool, language: Language, matcher: Matcher, recall: float, beam: int, support: int
     ) -> None:
         self._pool, self._language, self._matcher = pool, language, matcher
-        self._recall, self._beam, self._support = recall, beam, support
-        # The best sqrt(n) are ever more models, so no single fit decides, yet an ever smaller part of the ranking.
-        shares = [ranking.best(math.isqrt(len(ranking.scores))) for ranking in pool.rankings]
-        self._best_models = [
-            (start + np.flatnonzero(own), own[own > 0]) for start, own in zip(pool.starts, shares, strict=True)
+        self._beam, self._support = beam, support
+        self._protected = [
+            (start + np.flatnonzero(shares), shares[shares > 0], least)
+            for start, ranking in zip(pool.starts, pool.rankings, strict=True)
+            for shares, least in _protected(ranking, recall)
         ]
         self._nodes: dict[Constraint, _Node | None] = {}
         self._searched: dict[frozenset[_Node], tuple[_Node | None, float]] = {}
@@ -163,7 +172,7 @@ class BeamSearch:
 
     def _admits(self, verdicts: np.ndarray) -> np.ndarray:
         """Which rows keep each ranking's best model, and enough of those next to it."""
-        enough = [verdicts[:, models] @ shares >= self._recall - 1e-9 for models, shares in self._best_models]
+        enough = [verdicts[:, models] @ shares >= least - 1e-9 for models, shares, least in self._protected]
         return verdicts[:, self._pool.starts].all(axis=1) & np.all(enough, axis=0)
 
     def _unpacked(self, bits: list[np.ndarray]) -> Iterator[np.ndarray]:
