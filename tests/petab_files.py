@@ -30,9 +30,9 @@ def _reaction(model, name, scheme, law, local=()):
 
 
 def _event(model, name, trigger, assignments, settings=()):
-    settings = {"initial": True, "early": True} | dict(settings)
+    settings = {"initial": True, "early": True, "persistent": True} | dict(settings)
     event = _with(model.createEvent(), id=name, useValuesFromTriggerTime=settings["early"])
-    _with(_math(event.createTrigger(), trigger), initialValue=settings["initial"], persistent=True)
+    _with(_math(event.createTrigger(), trigger), initialValue=settings["initial"], persistent=settings["persistent"])
     for key, create in ("delay", event.createDelay), ("priority", event.createPriority):
         if key in settings:
             _math(create(), settings[key])

@@ -75,7 +75,8 @@ MODELS = {
     | {
         "events": {
             "last": ("time >= 1.2", {"B": "2 * B + A"}, {"priority": "1", "early": False}),
-            "second": ("time >= 1.2", {"B": "A"}, {"priority": "2"}),
+            "second": ("2 * time >= 2.4", {"B": "A"}, {"priority": "2"}),
+            "off": ("time >= 1.2 && A < 3", {"A": "0"}, {"priority": "2.5", "persistent": False}),
             "first": ("time >= 1.2", {"A": "A + 5"}, {"priority": "3"}),
         }
     },

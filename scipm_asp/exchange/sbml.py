@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 import libsbml
 
 from scipm_asp.errors import InputError, Location, unknown
+from scipm_asp.exchange.events import SbmlEvent, add_events
 from scipm_asp.exchange.functions import as_condition, as_number
 from scipm_asp.exchange.mathml import MathReader
 from scipm_asp.exchange.network import TIME, Change, Event, Network, Reaction, check_names, check_size
@@ -72,8 +73,9 @@ class _Reader:
             self._volume(species)
         for reaction in self.model.getListOfReactions():
             self._reaction(reaction)
-        self._events()
+        events = self._events()
         self._rates_that_are_read()
+        add_events(self.network, events, self.concentrations)
         known = set(self.network.ids)
         for formula, where in self.formulas:
             check_names(formula, known, where)
@@ -225,36 +227,28 @@ class _Reader:
         read = set(names(*(formula for formula, _ in self.formulas)))
         self.network.rules |= {found.id: found.rate for found in self.network.reactions if found.id in read}
 
-    def _events(self) -> None:
-        found: list[tuple[float, Event, Any]] = []
-        for element in self.model.getListOfEvents():
-            if element.isSetDelay() and self._formula(element.getDelay()) is not ZERO:
-                raise self._refuse(f"the delay of the event '{element.getId()}'", element)
-            priority = self._formula(element.getPriority()) if element.isSetPriority() else ZERO
-            if priority.op != "number":
-                raise self._refuse(f"a formula as the priority of the event '{element.getId()}'", element)
-            if element.getTrigger() is None:
-                raise InputError(f"the event '{element.getId()}' has no trigger", self._where(element))
-            found.append((-priority.value, self._event(element), element))
-        first: dict[tuple[Expr, bool], Event] = {}
-        for _, event, element in sorted(found, key=lambda entry: entry[0]):
-            twin = first.setdefault((event.when, event.at_start), event)
-            if twin is not event and element.getUseValuesFromTriggerTime():
-                twin.assignments.update(event.assignments)  # it must read the values from before its twin
-            else:
-                self.network.events.append(event)
+    def _events(self) -> list[SbmlEvent]:
+        elements = sorted(self.model.getListOfEvents(), key=self._priority, reverse=True)
+        return [self._event(element, place) for place, element in enumerate(elements, 1)]
 
-    def _event(self, element: Any) -> Event:
-        network = self.network
-        assignments = dict(
-            network.assignment(self._target(own.getVariable(), own), as_number(self._formula(own)))
+    def _priority(self, event: Any) -> float:
+        priority = self._formula(event.getPriority()) if event.isSetPriority() else ZERO
+        if priority.op != "number":
+            raise self._refuse(f"a formula as the priority of the event '{event.getId()}'", event)
+        return priority.value
+
+    def _event(self, element: Any, place: int) -> SbmlEvent:
+        name, trigger = element.getId() or f"event{place}", element.getTrigger()
+        if element.isSetDelay() and self._formula(element.getDelay()) is not ZERO:
+            raise self._refuse(f"the delay of the event '{name}'", element)
+        if trigger is None:
+            raise InputError(f"the event '{name}' has no trigger", self._where(element))
+        values = {
+            self._target(own.getVariable(), own): as_number(self._formula(own))
             for own in element.getListOfEventAssignments()
-        )
-        for name, compartment in self.concentrations.items():
-            if compartment in assignments:
-                amount = mul(assignments.get(name, symbol(name)), symbol(compartment))
-                assignments[name] = _divided(amount, assignments[compartment])
-        return Event(self._trigger(element), assignments, not element.getTrigger().getInitialValue())
+        }
+        event = Event(self._trigger(element), values, not trigger.getInitialValue())
+        return SbmlEvent(name, event, element.getUseValuesFromTriggerTime(), trigger.getPersistent())
 
     def _trigger(self, event: Any) -> Expr:
         """An integrator would step over a condition that holds for an instant only."""

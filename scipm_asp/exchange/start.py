@@ -32,7 +32,7 @@ def resolve_initial_values(network: Network) -> None:
 
 def _fire(network: Network, event: Event, holds: Expr) -> None:
     for other in network.events:
-        for name in network.reads(other.when) & event.assignments.keys() if other is not event else ():
+        for name in network.reads(other.when) & event.assignments.keys() if other.when is not event.when else ():
             cause = f"an event that may fire at the start and sets '{name}', which another trigger reads,"
             raise InputError(f"{cause} is not supported", network.places[name], "Set its trigger's initialValue.")
     now = _at_start(network)
