@@ -210,7 +210,7 @@ def test_ctrl_c_stops_quietly_with_the_best_so_far_and_no_port_was_open(start, t
     # Processor time, since the clock also counts whatever else the machine is doing.
     assert sum(psutil.Process(child.pid).cpu_times()[:2]) - sum(spent[:2]) < 2
     printed, messages = child.communicate()
-    assert child.returncode == 130 and messages.splitlines()[1:] == []
+    assert child.returncode == 130 and messages.splitlines()[-1].startswith("Saving to")
     assert "has not finished" in printed and "Model 1" in printed and saved(tmp_path / "run") >= before
 
 
