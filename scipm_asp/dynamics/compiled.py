@@ -8,14 +8,17 @@ import numpy as np
 from scipm_asp.data.types import Floats, Integers
 from scipm_asp.dynamics.actions import Agenda
 from scipm_asp.dynamics.kernel import tableaux
-from scipm_asp.dynamics.kernel.layout import BLOCK, INTERVAL, RECORDS, RESIDUALS, Integrator, Optimiser
+from scipm_asp.dynamics.kernel.layout import BLOCK, INTERVAL, LANES, RECORDS, RESIDUALS, Integrator, Optimiser
 from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.dynamics.program import Program
+from scipm_asp.dynamics.protocol import initial
 from scipm_asp.dynamics.record import Record
 from scipm_asp.dynamics.timeline import Timeline
 
 _STOP_SHARE = 0.1  # of an experiment's budget of steps, what each stop adds to it
 _REST_SHARE = 3.0  # the same for each time that the system must come to rest
+_MOST_PERIODS = 1e6  # of a known wave in one experiment. A fitted one may have as many as the budget has steps.
+TUNE = np.array([1, 2, 40, 5.0] + 12 * [0])
 _VECTOR_SECONDS = 1.2e-8  # nominal, for one vector operation in each stage of a step
 _STATE_VECTORS = 3  # such operations for each state and sensitivity, beside those of the tape
 
@@ -27,7 +30,7 @@ class Accuracy(NamedTuple):
     floor: float  # the share of a state's typical size under which error is absolute
     steps: float  # the budget for each experiment
     ceiling: float = 1e100  # the multiple of its typical size at which a state has blown up
-    resolution: float = 100  # the fewest steps where error control is not enough
+    resolution: float = 100  # the fewest steps for derivatives across corners, which error control does not see
     slides: float = 500  # the steps across an experiment for a state that is held at a threshold from both sides
     rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
 
@@ -90,6 +93,18 @@ def _width(count: int) -> int:
     return (count // BLOCK + 1) * BLOCK
 
 
+def _same_rest(program: Program, setup: Setup) -> Integers:
+    """1 for each experiment whose system comes to rest exactly as in the one before."""
+    same, timeline, leaves = np.zeros(len(setup.place), np.int32), setup.timeline, program.leaves
+    if timeline.rests and not setup.local:
+        read = program.system.influences(program.states) | set(map(initial, program.states))
+        constants = setup.constants[:, [name in read for name in leaves.constants]]
+        places = setup.place[:, [name in read for name in leaves.columns]]
+        given = np.hstack([timeline.forcing[timeline.first_stop[:-1]], constants, places])
+        same[1:] = (given[1:] == given[:-1]).all(axis=1)
+    return same
+
+
 class CompiledModel:
     """A program and its experiments, ready to run. It cannot be shared between threads.
 
@@ -103,16 +118,31 @@ class CompiledModel:
         self.unknowns, self._totals = setup.breadth + (experiments - 1) * setup.local, pools + 1
         self._rests, self._corners = int(np.isinf(timeline.forcing[:, INTERVAL]).sum()), program.has_corners
         self.seconds = 0.0
+        watches, lane_width = program.watches, -(-leaves.dynamic // (BLOCK * LANES)) * BLOCK
         self._job = job = Record(
             Integrator,
-            **{"states": states, "switches": program.switches, "events": program.events},
-            **{"instructions": len(program.tape), "row_count": len(program.rows), "entry_count": len(program.entries)},
-            **{"action_count": len(program.actions), "register_count": len(program.registers)},
-            **{"width": _width(leaves.dynamic), "stages": tableaux.MOST_STAGES, "tableau": len(tableaux.LIGHT)},
+            states=states,
+            switches=len(watches.switches),
+            watches=len(watches.switches) + len(watches.guards),
+            events=program.events,
+            instructions=len(program.tape),
+            row_count=len(program.rows),
+            entry_count=len(program.entries),
+            rate_entries=int(program.rows[states - 1, 3]) if states else 0,
+            slot_count=len(program.slots),
+            action_count=len(program.actions),
+            register_count=len(program.registers),
+            width=_width(leaves.dynamic),
+            lane_width=lane_width,
+            lane_tables=tableaux.MOST_STAGES + 2,
+            stages=tableaux.MOST_STAGES,
+            tableau=len(tableaux.LIGHT),
         )
-        job.set(setup_end=program.ends[0], duration=timeline.duration)
+        job.set(guards=len(watches.guards), waves=watches.waves, duration=timeline.duration)
+        job.set(**dict(zip(("setup_end", "jacobian_end", "watch_start", "watch_end"), program.ends, strict=True)))
         job.attach(tape=program.tape, rows=program.rows, entries=program.entries, operands=program.operands)
-        job.attach(actions=program.actions, diagonal=program.diagonal, size=setup.size)
+        job.attach(order=program.factors.order, marks=program.factors.marks, slots=program.slots)
+        job.attach(actions=program.actions, size=setup.size, tune=TUNE)
         job.attach(light=tableaux.LIGHT, explicit=tableaux.EXPLICIT, implicit=tableaux.IMPLICIT)
         job.vectors("registers")[:] = program.registers[:, None]
         self._fit = fit = Record(
@@ -133,7 +163,7 @@ class CompiledModel:
         )
         fit.attach(first_stop=timeline.first_stop, forcing=timeline.forcing, constants=setup.constants)
         fit.attach(first_entry=setup.agenda.first_entry, agenda=setup.agenda.actions, fields=setup.agenda.fields)
-        fit.attach(place=setup.place, **(goal._asdict() if goal else {}))
+        fit.attach(place=setup.place, same_rest=_same_rest(program, setup), **(goal._asdict() if goal else {}))
 
     @property
     def slid(self) -> bool:
@@ -143,8 +173,7 @@ class CompiledModel:
     def _tune(self, accuracy: Accuracy, differentiate: bool, curvature: bool) -> None:
         program, timeline = self._program, self._setup.timeline
         tracked, per_stop = program.leaves.dynamic if differentiate else 0, _STOP_SHARE * accuracy.steps
-        # Error control watches the states alone. It can miss a pulse in time, or the jump in derivatives at a corner.
-        capped = program.reads_time or (curvature and self._corners)
+        periods = accuracy.steps if program.watches.fitted_waves else _MOST_PERIODS
         self._job.set(
             tracked=tracked,
             rates_end=program.ends[2 if tracked else 1],
@@ -152,7 +181,9 @@ class CompiledModel:
             tolerance=accuracy.tolerance,
             floor=accuracy.floor,
             ceiling=accuracy.ceiling,
-            longest_step=timeline.duration / accuracy.resolution if capped else math.inf,
+            longest_step=timeline.duration / accuracy.resolution if curvature and self._corners else math.inf,
+            steps_per_radian=20 + accuracy.tolerance**-0.25,  # for finding switches, and for following the wave
+            most_frequency=2 * math.pi * periods / timeline.duration,
             sliding_step=timeline.duration / accuracy.slides,
         )
         budget = accuracy.steps * (len(self._setup.place) + _REST_SHARE * self._rests)

@@ -18,10 +18,12 @@ from scipm_asp.dynamics.actions import ROOT_WEIGHT, Action, field
 from scipm_asp.dynamics.kernel.layout import ACTION_SIZE, LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.protocol import PACE
-from scipm_asp.dynamics.system import System, reads
+from scipm_asp.dynamics.sparsity import Factors, factor_pattern
+from scipm_asp.dynamics.system import System
+from scipm_asp.dynamics.watches import Watches, watches
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul
 from scipm_asp.expressions.derivative import partials, primitive
-from scipm_asp.expressions.tree import Expr, symbol, walk
+from scipm_asp.expressions.tree import Expr, symbol
 
 Section = list[tuple[int, ...]]  # each instruction's depth, operation, target and three operands
 Gradient = dict[str, Expr]
@@ -43,26 +45,33 @@ class Program:
     """A tape, and where its results are.
 
     An instruction is an operation, then its target and three operands as offsets in doubles. The tape's first sections
-    end at `ends`: what is constant in an experiment; the rates and their Jacobian; their derivatives by the columns.
-    Each action's section follows. There is a row for each rate, each switch (a quantity whose sign decides a
-    condition), each switch's speed, each event's condition, and then for what the actions compute. A row holds its
-    value's register and three marks into `entries`, which pair a state (from the first mark) or a column (from the
-    second) with the register of the derivative by it. `layout` describes `operands` and `actions`.
+    end at `ends`: what is constant in an experiment; the rates and their Jacobian; their derivatives by the columns;
+    the watches. Each action's section follows. There is a row for each rate, each switch, each guard's scale with its
+    argument's derivatives, each event's condition, and then for what the actions compute. A row holds its value's
+    register and three marks into `entries`, which pair a state (from the first mark) or a column (from the second)
+    with the register of the derivative by it. `layout` describes `operands`, `actions` and `slots`.
     """
 
-    states: tuple[str, ...]
+    system: System
     leaves: Leaves
-    switches: int
-    events: int
-    reads_time: bool
+    watches: Watches
     tape: Integers
     ends: tuple[int, ...]
     rows: Integers
     entries: Integers
     operands: Integers
     actions: Integers
-    diagonal: Integers
+    factors: Factors
+    slots: Integers
     registers: Floats
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return tuple(self.system.terms)
+
+    @property
+    def events(self) -> int:
+        return len(self.system.events)
 
     @property
     def has_corners(self) -> bool:
@@ -90,7 +99,7 @@ class _Writer:
         self._formulas = formulas
         self._depth = [1] * len(varying) + [0] * len(steady)  # the longest chain back to something that varies
         self._registers = {symbol(name): k for k, name in enumerate([*varying, *steady])}
-        self._passing: list[Expr] = []
+        self._passing, self._shared = list[Expr](), list[Expr]()
 
     def register(self, root: Expr, section: Section) -> int:
         registers, depth, todo = self._registers, self._depth, [root]
@@ -126,6 +135,14 @@ class _Writer:
             self._passing.append(node)
         return self._registers[node]
 
+    def share(self) -> None:
+        """Let the next sections use what has been computed so far, until `unshare`."""
+        self._shared, self._passing = self._passing, []
+
+    def unshare(self) -> None:
+        self._passing += self._shared
+        self.end_section()
+
     def end_section(self) -> None:
         """Forget what the section computed, so that the next can run without it."""
         for node in self._passing:
@@ -141,11 +158,6 @@ def _gradient(terms: Iterable[Expr], known: dict[str, Gradient]) -> Gradient:
             for by, inner in known.get(name, {}).items():
                 found[by] = add(found.get(by, ZERO), mul(slope, inner))
     return found
-
-
-@lru_cache(maxsize=1 << 13)
-def _switches(expression: Expr) -> tuple[Expr, ...]:
-    return tuple(node.args[0] for node in walk([expression]) if node.op == "positive")
 
 
 class _Rows:
@@ -197,62 +209,73 @@ def _timed_formulas(system: System) -> dict[str, Expr]:
     return formulas | {name: primitive(formula) for name, formula in system.formulas.items()}
 
 
+def _write_jacobian(
+    writer: _Writer, states: Sequence[str], gradients: Sequence[Gradient], section: Section
+) -> tuple[Factors, Integers]:
+    """The pattern of the LU factors, and `Program.slots`."""
+    places, zero = {state: k for k, state in enumerate(states)}, writer.register(ZERO, section)
+    jacobian = [
+        {places[by]: writer.register(slope, section) for by, slope in gradient.items() if by in places}
+        for gradient in gradients
+    ]
+    factors = factor_pattern(tuple(map(tuple, jacobian)))
+    return factors, np.array([(j, jacobian[i].get(j, zero)) for i, j in factors.cells], np.int32).reshape(-1, 2)
+
+
 def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> Program:
     """The program for a system and the actions of an agenda."""
     states, formulas = system.states, _timed_formulas(system)
     rates = [[primitive(term.otherwise(0)) for term in terms] for terms in system.terms.values()]
     conditions = [primitive(event.when) for event in system.events]
-    expressions = [*(term for terms in rates for term in terms), *conditions]
-    needed = {name for expression in expressions for name in reads(expression)}
-    for name in reversed(system.formulas):
-        if name in needed:
-            needed.update(reads(formulas[name]))
-            expressions.append(formulas[name])
-    switches = [s for s in dict.fromkeys(s for own in expressions for s in _switches(own)) if s.name != PACE]
-
-    known = {name: {name: ONE} for name in [*states, *leaves.columns, *([_ELAPSED] if switches else [])]}
+    watched = watches(
+        [*(term for terms in rates for term in terms), *conditions],
+        {name: formulas[name] for name in system.formulas},
+        {*states, *system.inputs},
+        set(leaves.columns[: leaves.dynamic]),
+    )
+    timed = [_ELAPSED] if watched.switches or watched.guards else []
+    known = {name: {name: ONE} for name in [*states, *leaves.columns, *timed]}
     for name, formula in formulas.items():
         known[name] = _gradient([formula], known)
-    moving = [(reduce(add, terms, ZERO), _gradient(terms, known)) for terms in [*rates, *([s] for s in switches)]]
-    speed_of = {_ELAPSED: ONE} | {state: rate for state, (rate, _) in zip(states, moving, strict=False)}
-    for _, gradient in moving[len(states) :]:
-        moving.append((reduce(add, [mul(speed_of.get(by, ZERO), slope) for by, slope in gradient.items()], ZERO), {}))
-    moving += [(condition, {}) for condition in conditions]
+    sums, gradients = [reduce(add, terms, ZERO) for terms in rates], [_gradient(terms, known) for terms in rates]
 
     forcing = [_ORIGIN, PACE, _INTERVAL, *(f"{name} {part}" for name in leaves.inputs for part in ("level", "slope"))]
-    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields)), ROOT_WEIGHT]
+    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields))]
     writer = _Writer(varying, [*leaves.constants, *leaves.columns], formulas)
-    stepping, tracking, rows = Section(), Section(), _Rows(writer, states, leaves.columns)
-    for value, gradient in moving:
-        for node in value, *(slope for by, slope in gradient.items() if by in system.terms):
-            writer.register(node, stepping)
-    diagonal = [
-        writer.register(own.get(state, ZERO), stepping) for state, (_, own) in zip(states, moving, strict=False)
-    ]
-    for value, gradient in moving:
+    stepping, tracking, watching, rows = Section(), Section(), Section(), _Rows(writer, states, leaves.columns)
+    for value in *sums, *watched.switches:
+        writer.register(value, stepping)
+    factors, slots = _write_jacobian(writer, states, gradients, stepping)
+    writer.share()
+    for value, gradient in zip(sums, gradients, strict=True):
         rows.add(value, gradient, tracking)
     writer.end_section()
+    for argument, value in *((switch, switch) for switch in watched.switches), *watched.guards:
+        gradient = _gradient([argument], known)
+        rows.add(value, gradient, watching, (writer.register(gradient.get(_ELAPSED, ZERO), watching), 0))
+    for condition in conditions:
+        rows.add(condition, {}, watching)
+    writer.unshare()
     everything = [*(Action(assignments=event.assignments) for event in system.events), *actions]
     acting = [Section() for _ in 2 * everything]
     lines = [rows.add_action(action, known, *acting[2 * k : 2 * k + 2]) for k, action in enumerate(everything)]
     # In order of depth, neighbouring instructions do not wait for each other.
-    sections = writer.setup, sorted(stepping), sorted(tracking), *acting
+    sections = writer.setup, sorted(stepping), sorted(tracking), watching, *acting
     ends = list(accumulate(map(len, sections)))
     tape = np.array([instruction[1:] for section in sections for instruction in section], np.int32).reshape(-1, 5)
     return Program(
-        states=tuple(states),
+        system=system,
         leaves=leaves,
-        switches=len(switches),
-        events=len(conditions),
-        reads_time=any("t" in partials(expression) for expression in [*expressions, *switches]),
+        watches=watched,
         tape=tape * np.array([1, *4 * [LANES]], np.int32),
-        ends=tuple(ends[:3]),
+        ends=tuple(ends[:4]),
         rows=np.array(rows.rows, np.int32).reshape(-1, 4),
         entries=np.array(rows.entries, np.int32).reshape(-1, 2),
         operands=np.array(rows.operands, np.int32).reshape(-1, 2),
-        actions=np.array([[*ends[2 * k + 2 : 2 * k + 5], *line] for k, line in enumerate(lines)], np.int32).reshape(
+        actions=np.array([[*ends[2 * k + 3 : 2 * k + 6], *line] for k, line in enumerate(lines)], np.int32).reshape(
             -1, ACTION_SIZE
         ),
-        diagonal=np.array(diagonal, np.int32),
+        factors=factors,
+        slots=slots,
         registers=np.array(writer.contents),
     )

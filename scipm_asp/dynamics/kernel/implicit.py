@@ -1,83 +1,97 @@
-"""One stage of a diagonally implicit Runge-Kutta method, for stiff systems."""
+"""A step of a diagonally implicit Runge-Kutta method, for stiff systems. `propagation` adds the sensitivities."""
 
-from scipm_asp.dynamics.kernel.lanes import block, compiled, inlined, some, spread
-from scipm_asp.dynamics.kernel.layout import BLOCK, Integrator, Lanes, Mask, Vectors
-from scipm_asp.dynamics.kernel.tape import chain, run, value
+import math
 
-_NEWTON_ITERATIONS = 8
+from scipm_asp.dynamics.kernel.factors import factorise, solve
+from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, where
+from scipm_asp.dynamics.kernel.layout import Integrator, Lanes, Mask, Vectors
+from scipm_asp.dynamics.kernel.switches import watch_switches
+from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, MOST_STAGES, NODES, STAGES
+from scipm_asp.dynamics.kernel.tape import allowed_error, load, run, step_error, value
 
-
-@inlined
-def allowed_error(job: Integrator, state: int, magnitude: Lanes) -> Lanes:
-    return job.tolerance * (magnitude + job.floor * job.size[state])
-
-
-@inlined
-def _factorise(job: Integrator, stride: Lanes) -> None:
-    """LU factors of I - stride * J, with the pivots inverted.
-
-    Lanes cannot swap rows apart, so there is no pivoting. A poor pivot fails the step, and a shorter one mends it.
-    """
-    n, factors, entries = job.states, job.factors, job.entries
-    for i in range(n):
-        for j in range(n):
-            factors[i * n + j] = 1.0 if i == j else 0.0
-        for e in range(job.rows[4 * i + 1], job.rows[4 * i + 2]):
-            factors[i * n + entries[2 * e]] -= stride * job.registers[entries[2 * e + 1]]
-        for k in range(i):
-            share = factors[i * n + k] * factors[k * n + k]
-            factors[i * n + k] = share
-            for j in range(k + 1, n):
-                factors[i * n + j] -= share * factors[k * n + j]
-        factors[i * n + i] = 1.0 / factors[i * n + i]
+_NEWTON_ITERATIONS = 6
 
 
 @compiled
-def solve(job: Integrator, x: Vectors, width: int) -> None:
-    """Replace each column of x by its solution under the last factors."""
-    n, factors = job.states, job.factors
-    for i in range(n):
-        for b in range(width // BLOCK):
-            total = block(x, i * width + b * BLOCK)
-            for j in range(i):
-                total -= factors[i * n + j] * block(x, j * width + b * BLOCK)
-            x[i * width + b * BLOCK] = total
-    for back in range(n):
-        i = n - 1 - back
-        for b in range(width // BLOCK):
-            total = block(x, i * width + b * BLOCK)
-            for j in range(i + 1, n):
-                total -= factors[i * n + j] * block(x, j * width + b * BLOCK)
-            x[i * width + b * BLOCK] = total * factors[i * n + i]
+def _keep_derivatives(job: Integrator, stage: int) -> None:
+    """Keep the rates' derivatives by the columns for `propagation`, and in the first stage those by the states too."""
+    run(job, job.jacobian_end, job.rates_end)
+    kept, rows = job.derivatives + stage * job.rate_entries, job.rows
+    for i in range(job.states):
+        for e in range(rows[4 * i + (2 if stage else 1)], rows[4 * i + 3]):
+            kept[e] = job.registers[job.entries[2 * e + 1]]
 
 
-@compiled
-def implicit_stage(job: Integrator, stride: Lanes, slope: Vectors, active: Mask) -> Mask:
-    """Solve y = trial + stride * f(y) by Newton's method from `guess`, and say where that converged.
+@inlined
+def _newton(job: Integrator, stride: Lanes, factors: Vectors, active: Mask) -> Mask:
+    """Solve y = base + stride * f(y) for the states in the registers, and say where that converged.
 
-    The sensitivities are the exact derivatives of this equation, so they need one linear solve each.
+    Every iteration has a fresh Jacobian, since sparse factors are cheap and the sensitivities need the last one.
     """
-    n, width, tracked, trial, guess, change = job.states, job.width, job.tracked, job.trial, job.guess, job.change
-    worst = spread(0.0)
+    n, state, base, change = job.states, job.registers, job.base, job.change
+    worst, before = spread(0.0), spread(math.inf)
     for _ in range(_NEWTON_ITERATIONS):
+        run(job, job.setup_end, job.jacobian_end)
+        factorise(job, stride, factors)
         for i in range(n):
-            job.registers[i] = guess[i]
-        run(job, job.setup_end, job.rates_end)
-        _factorise(job, stride)
-        for i in range(n):
-            change[i * BLOCK] = trial[i * width + tracked] + stride * value(job, i) - guess[i]
-        solve(job, change, BLOCK)
+            change[i] = base[i] + stride * value(job, i) - state[i]
+        solve(job, factors)
         worst = spread(0.0)
         for i in range(n):
-            guess[i] += change[i * BLOCK]
-            worst += abs(change[i * BLOCK]) / allowed_error(job, i, abs(guess[i]))
-        if not some(active & (worst > 1.0)):
+            worst += abs(change[i]) / allowed_error(job, i, abs(state[i] + change[i]))
+        job.factorisations += 1
+        active = active & (worst > job.tune[0]) & (worst < job.tune[1] * before)
+        if not some(active):
             break
-    chain(job, 0, n, trial, slope)
-    if tracked:
-        solve(job, slope, width)
+        for i in range(n):
+            state[i] += change[i]
+            change[i] = 0.0
+        before = worst
+    return worst <= job.tune[0]
+
+
+@compiled
+def implicit_step(job: Integrator, elapsed: Lanes, step: Lanes, active: Mask) -> Lanes:
+    """Try a step of the states alone into `trial`, with its last slope in the second stage, and return its error.
+
+    `moves` holds each stage's slope times the stride.
+    """
+    n, method, state, base, moves, change = job.states, job.implicit, job.registers, job.base, job.moves, job.change
+    stride, stages, factors = method[DIAGONAL] * step, int(method[STAGES]), job.factors
+    load(job, job.current, elapsed)
+    run(job, job.setup_end, job.jacobian_end)
+    factorise(job, stride, factors)
+    if job.tracked:
+        _keep_derivatives(job, 0)
     for i in range(n):
-        slope[i * width + tracked] = (guess[i] - trial[i * width + tracked]) / stride
-    for k in range(n * width):
-        trial[k] += stride * slope[k]
-    return worst <= 1.0
+        job.earlier_state[i], moves[i] = state[i], stride * job.slopes[i * job.width + job.tracked]
+    for stage in range(1, stages):
+        for i in range(n):
+            total = spread(0.0)
+            for earlier in range(stage):
+                total += method[COEFFICIENTS + stage * MOST_STAGES + earlier] * moves[earlier * n + i]
+            base[i] = job.earlier_state[i] + total * (1.0 / method[DIAGONAL])
+            change[i] = base[i] + moves[(stage - 1) * n + i] - state[i]
+        solve(job, factors)  # a Newton iteration from the stage before, whose slope and factors are known
+        for i in range(n):
+            state[i] += change[i]
+        state[n], factors = elapsed + method[NODES + stage] * step, factors + job.slot_count
+        active = active & _newton(job, stride, factors, active)
+        if not some(active):
+            return spread(math.inf)
+        if job.tracked:
+            _keep_derivatives(job, stage)
+        for i in range(n):
+            state[i] += change[i]
+            moves[stage * n + i] = state[i] - base[i]
+        if job.switches:
+            watch_switches(job)
+    inverse = 1.0 / stride
+    for i in range(n):
+        total, at = spread(0.0), i * job.width + job.tracked
+        for stage in range(stages):
+            total += method[ERRORS + stage] * moves[stage * n + i]
+        change[i], job.trial[at] = total * (1.0 / method[DIAGONAL]), state[i]
+        job.slopes[n * job.width + at] = moves[(stages - 1) * n + i] * inverse
+    solve(job, factors)  # Shampine's filter: stiff components damp their own errors
+    return where(active, step_error(job), math.inf)

@@ -23,6 +23,10 @@ ORIGIN, PACE, INTERVAL = range(3)
 # instructions come after all others.
 TAPE_START, TAPE_END, RECORDS_END, FIELDS, ASSIGNMENTS, RESIDUALS, RECORDS, ROWS_END, POOL, DEVIANCE, REST = range(11)
 ACTION_SIZE = 11
+# What is kept of each switch: its value and that value's first two derivatives in time, at the last accepted point;
+# the longest step that may cross it; the time since one did; and 1 if a stage of the present step lay across it.
+LEVEL, SPEED, BEND, INSTANT, SINCE, STRAYED = range(6)
+SWITCH_SIZE = 6
 NUDGE = -1  # in an agenda, the place at which the search may nudge the states toward the data
 
 Lanes: TypeAlias = Any  # a double for each lane, or a block of such vectors
@@ -37,18 +41,30 @@ class Integrator:
     tape: Ints = "instructions, 5"
     rows: Ints = "row_count, 4"
     entries: Ints = "entry_count, 2"
-    operands: Ints = "row_count, 2"  # an assignment's state; or the registers of a residual's weight and value
+    # An assignment's state; the register of a watch's derivative in time; or those of a residual's weight and value.
+    operands: Ints = "row_count, 2"
     actions: Ints = "action_count, ACTION_SIZE"  # each event's comes first
-    diagonal: Ints = "states"  # the registers of the Jacobian's diagonal
+    order: Ints = "states"  # `sparsity.Factors` describes this and the next
+    marks: Ints = "states, 3"
+    slots: Ints = "slot_count, 2"  # each slot's column, and the register of the Jacobian's entry there
+    slot_count: int
+    rate_entries: int
     setup_end: int
-    rates_end: int  # before the derivatives by the columns, if none are tracked
+    jacobian_end: int
+    rates_end: int  # after the derivatives by the columns, if any are tracked
+    watch_start: int
+    watch_end: int
     states: int
     switches: int
+    guards: int
+    waves: int
     events: int
     tracked: int
     width: int
+    lane_width: int  # the vectors that one lane's columns fill, in whole blocks
 
     # Settings.
+    tune: Doubles = "16"
     size: Doubles = "states"  # a typical magnitude
     light: Doubles = "tableau"
     explicit: Doubles = "tableau"
@@ -59,17 +75,25 @@ class Integrator:
     duration: float
     longest_step: float
     sliding_step: float
+    steps_per_radian: float  # what a wave in time adds to the budget of steps
+    most_frequency: float  # in radians; faster waves add nothing
 
     # The state of an integration.
     registers: Vectors = "register_count"
     current: Vectors = "states, width"
     trial: Vectors = "states, width"
     slopes: Vectors = "stages, states, width"
-    factors: Vectors = "states, states"  # the LU factors of an implicit stage
-    guess: Vectors = "states"
-    change: Vectors = "states, BLOCK"  # of which the first column counts
+    change: Vectors = "states"
+    factors: Vectors = "stages, slot_count"  # from here to `lane_columns`, what an implicit step needs
+    derivatives: Vectors = "stages, rate_entries"
+    earlier_state: Vectors = "states"
+    base: Vectors = "states"
+    moves: Vectors = "stages, states"
+    lane_columns: Vectors = "lane_tables, states, lane_width"
     earlier: Vectors = "states"  # the values at the last look, on the way to rest
-    sides: Vectors = "2, switches"  # each switch's value, then each one's speed, at the last accepted point
+    rested: Vectors = "states, width"  # where the last rest before a start ended
+    sides: Vectors = "switches, SWITCH_SIZE"
+    speeds: Vectors = "watches"  # of the switches and guards, at the trial point
     triggers: Vectors = "events"  # whether each event's condition held at the last look
     delay: Vectors = "width"  # the derivatives of the moment of the last switch
     scratch: Vectors = "width"
@@ -77,12 +101,19 @@ class Integrator:
     step: Lanes
     steps_left: Lanes
     decay: Lanes  # the fastest rate at which a state falls back by itself
-    instant: Lanes  # the share of an interval within which a switch is located
-    strayed: Lanes  # 1 if a stage of the last step lay across a switch
-    time_since_switch: Lanes
+    limit: Lanes  # the longest step that the guards allow
+    new_limit: Lanes  # the same at the trial point
+    frequency: Lanes  # of all waves together
+    closest: float  # the shortest instant
+    stiff: int  # whether steps are implicit, so that `slopes` lacks the sensitivities
     easy_intervals: int  # rises while whole intervals are crossed with error to spare
     slid: int  # whether a state has slid along a threshold
-    work: int  # steps so far
+
+    # Counts of the work so far.
+    work: int  # steps
+    stages_done: int  # explicit ones
+    factorisations: int
+    propagations: int
 
 
 class Optimiser:
@@ -97,6 +128,7 @@ class Optimiser:
     first_stop: Ints = "experiment_marks"
     forcing: Doubles = "stops, forcings"
     constants: Doubles = "experiments, constant_count"
+    same_rest: Ints = "experiments"  # 1 where the rest before the start is that of the experiment before
     first_entry: Ints = "stop_marks"
     agenda: Ints = "agenda_length"
     fields: Doubles = "agenda_length, field_count"
@@ -149,6 +181,8 @@ class Optimiser:
     listed: int
     residuals: Doubles = "residual_count, residual_size"  # the first lane's weighted rows
     busy: int
+    simulations: int
+    stops_done: int
 
     # Levenberg-Marquardt. A normal matrix has a row for each unknown; the column after the last is the gradient.
     point: Vectors = "unknowns"

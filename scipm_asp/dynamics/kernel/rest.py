@@ -2,11 +2,12 @@
 
 import math
 
-from scipm_asp.dynamics.kernel.implicit import allowed_error
+from scipm_asp.dynamics.kernel.events import fire_events, restart, stop_lanes
 from scipm_asp.dynamics.kernel.lanes import compiled, some, spread
 from scipm_asp.dynamics.kernel.layout import ORIGIN, PACE, Integrator
 from scipm_asp.dynamics.kernel.opcodes import FINE, RESTLESS
-from scipm_asp.dynamics.kernel.stepping import advance, stop_lanes
+from scipm_asp.dynamics.kernel.stepping import advance
+from scipm_asp.dynamics.kernel.tape import allowed_error
 
 _GROWTH = 8.0  # each wait is so many times the one before, beginning with the experiments' duration
 _FEWEST_WAITS, _MOST_WAITS = 3, 14  # a slow drift hides in a short wait; after 8^14 durations, nothing rests
@@ -23,6 +24,9 @@ def come_to_rest(job: Integrator) -> None:
             job.earlier[i] = job.current[i * job.width + job.tracked]
         advance(job, wait)
         forcing[ORIGIN] += forcing[PACE] * wait
+        if job.events:
+            restart(job, spread(0.0))
+            fire_events(job, spread(0.0), job.status == FINE, False)
         change = spread(0.0)
         for i in range(job.states):
             now = job.current[i * job.width + job.tracked]

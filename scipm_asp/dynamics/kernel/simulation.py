@@ -2,6 +2,7 @@
 
 import math
 
+from scipm_asp.dynamics.kernel.events import fire_events, restart, stop_lanes
 from scipm_asp.dynamics.kernel.lanes import block, compiled, doubles, inlined, ints_at, some, spread, sqrt
 from scipm_asp.dynamics.kernel.layout import (
     ACTION_SIZE,
@@ -9,6 +10,7 @@ from scipm_asp.dynamics.kernel.layout import (
     BLOCK,
     DEVIANCE,
     FIELDS,
+    INSTANT,
     INTERVAL,
     LANES,
     NUDGE,
@@ -20,6 +22,8 @@ from scipm_asp.dynamics.kernel.layout import (
     RESIDUALS,
     REST,
     ROWS_END,
+    SINCE,
+    SWITCH_SIZE,
     TAPE_END,
     TAPE_START,
     Integrator,
@@ -29,8 +33,7 @@ from scipm_asp.dynamics.kernel.layout import (
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE, UNDEFINED
 from scipm_asp.dynamics.kernel.records import slot
 from scipm_asp.dynamics.kernel.rest import come_to_rest
-from scipm_asp.dynamics.kernel.stepping import advance, fire_events, restart, stop_lanes
-from scipm_asp.dynamics.kernel.switches import INSTANT
+from scipm_asp.dynamics.kernel.stepping import advance
 from scipm_asp.dynamics.kernel.tape import assign, load, run, value
 
 
@@ -43,8 +46,9 @@ def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
     for k in range(fit.columns):
         given[fit.constant_count + k] = fit.trial_point[slot(fit, experiment, fit.place[experiment * fit.columns + k])]
     run(job, 0, job.setup_end)
-    job.step, job.easy_intervals = spread(math.inf), 0
-    job.instant, job.time_since_switch = spread(INSTANT * job.tolerance), spread(math.inf)
+    job.step, job.easy_intervals, job.stiff = spread(math.inf), 0, False
+    for switch in range(job.switches):
+        job.sides[switch * SWITCH_SIZE + INSTANT], job.sides[switch * SWITCH_SIZE + SINCE] = 0.0, math.inf
 
 
 @compiled
@@ -129,7 +133,17 @@ def _look_for_events(job: Integrator, begun: bool) -> None:
     restart(job, spread(0.0))
     for event in range(0 if begun else job.events):
         job.triggers[event] = 1.0
-    fire_events(job, spread(0.0), False)
+    fire_events(job, spread(0.0), job.status == FINE, False)
+
+
+@inlined
+def _rest(job: Integrator, begun: bool, known: bool) -> None:
+    """Come to rest, unless that rest is `known` from the experiment before."""
+    if not known:
+        come_to_rest(job)
+    source, target = (job.rested, job.current) if known else (job.current, job.rested)
+    for k in range(0 if begun else job.states * job.width):
+        target[k] = source[k]
 
 
 @inlined
@@ -165,6 +179,7 @@ def _act(fit: Optimiser, job: Integrator, experiment: int, stop: int) -> bool:
 def simulate(fit: Optimiser, job: Integrator) -> None:
     """Fill `trial_sums`, `trial_normal` and `status`. A lane gives up once it costs more than its best point."""
     fit.running_deviance, fit.recorded, fit.listed = spread(0.0), 0, 0
+    fit.simulations += 1
     limit = fit.cost - fit.sums[fit.pools] + fit.slack
     for pool in range(fit.pools):
         fit.trial_sums[pool], fit.root_weight[pool] = 0.0, sqrt(fit.trial_weight[pool])
@@ -176,6 +191,7 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
         for stop in range(fit.first_stop[experiment], fit.first_stop[experiment + 1]):
             if not some(job.status == FINE):
                 break
+            fit.stops_done += 1
             for k in range(fit.forcings):
                 job.registers[job.states + 1 + k] = fit.forcing[stop * fit.forcings + k]
             begun, interval = fit.forcing[stop * fit.forcings + PACE] > 0, fit.forcing[stop * fit.forcings + INTERVAL]
@@ -193,6 +209,6 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
                 if interval < math.inf:
                     advance(job, interval)
                 else:
-                    come_to_rest(job)
+                    _rest(job, begun, fit.same_rest[experiment] > 0 and not begun)
         _flush(fit, experiment)
     stop_lanes(job, fit.running_deviance + fit.trial_sums[fit.pools] > fit.cost, spread(ABANDONED))

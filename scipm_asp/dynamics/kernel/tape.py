@@ -82,6 +82,22 @@ def value(job: Integrator, row: int) -> Lanes:
 
 
 @inlined
+def allowed_error(job: Integrator, state: int, magnitude: Lanes) -> Lanes:
+    return job.tolerance * (magnitude + job.floor * job.size[state])
+
+
+@compiled
+def step_error(job: Integrator) -> Lanes:
+    """The errors in `change`, of a step from `current` to `trial`, as a share of what is allowed."""
+    squares = spread(0.0)
+    for i in range(job.states):
+        at = i * job.width + job.tracked
+        share = job.change[i] / allowed_error(job, i, max(abs(job.trial[at]), abs(job.current[at])))
+        squares += share * share
+    return sqrt(squares)
+
+
+@inlined
 def chain(job: Integrator, first: int, count: int, state: Vectors, out: Vectors) -> None:
     """Write some rows' total derivatives by the tracked columns, and their values, as the tape left them."""
     rows, entries, registers, width, tracked = job.rows, job.entries, job.registers, job.width, job.tracked
