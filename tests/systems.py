@@ -64,8 +64,8 @@ def seen(column, initial=None):
     return {"observed": column} | ({} if initial is None else {"initial": initial})
 
 
-def prepared(known, data, loss="nmse"):
-    return PreparedData(Problem(known, load_data(known, data), loss))
+def prepared(known, data, loss="nmse", **options):
+    return PreparedData(Problem(known, load_data(known, data, **options), loss))
 
 
 def short(parameters):

@@ -8,7 +8,7 @@ from systems import FUNCTIONS, expressions, python_value
 
 from scipm_asp.data.types import Experiment, Signal
 from scipm_asp.dynamics.system import System
-from scipm_asp.dynamics.trajectories import trajectories
+from scipm_asp.dynamics.trajectories import ensemble
 from scipm_asp.expressions.algebra import signed_sum
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.parse import parse_expression
@@ -24,7 +24,7 @@ def on_tape(expression, a, b=0.0):
     pairs = zip(*np.broadcast_arrays(np.atleast_1d(a), b), strict=True)
     inputs = ({"a": Signal(zero, np.array([x]), True), "b": Signal(zero, np.array([y]), True)} for x, y in pairs)
     runs = ([Experiment("", 0.0, zero, {}, own, {})] for own in inputs)
-    return np.array([trajectories(system, [expression], {}, run, {}).values[0, 0] for run in runs])
+    return np.array([ensemble(system, [expression], run, [{}], {})[0].values[0, 0] for run in runs])
 
 
 @settings(max_examples=150)

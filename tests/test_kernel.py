@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipm_asp.dynamics.machine import Accuracy
-from scipm_asp.fitting.objective import objective_of
-from systems import HUNT, HUNTED, bench, hunt_data, process, seen, single, structure, write_table
+from systems import HUNT, HUNTED, hunt_data, prepared, process, seen, single, structure, write_table
 
 from scipm_asp import parse_library
+from scipm_asp.dynamics.compiled import Accuracy
 from scipm_asp.dynamics.kernel import loader, tableaux
 from scipm_asp.errors import InputError
+from scipm_asp.estimation.problem import estimation
 
 
 def unpack(method):
@@ -75,9 +75,9 @@ def test_measured_convergence_order(decay, order):
 
     def error(steps):
         time = np.linspace(0, 6, steps + 1)
-        machine = objective_of(bench(known, {"time": time, "y": np.sin(time)}), structure("p0")).machine()
-        trace, _ = machine.record(np.zeros(0), Accuracy(tolerance=1e3, floor=1, steps=1000))
-        return np.abs(trace[:, 0] - np.sin(time)).max()
+        problem = estimation(prepared(known, {"time": time, "y": np.sin(time)}), structure("p0"))
+        traces, _ = problem.compiled().record(np.zeros((1, 0)), Accuracy(tolerance=1e3, floor=1, steps=1000))
+        return np.abs(problem.predicted(traces[0])["x.y"].simulated - np.sin(time)).max()
 
     assert np.log2(error(24) / error(48)) == pytest.approx(order, abs=0.15)
 

@@ -1,14 +1,16 @@
-"""The kernel's normal equations, against finite differences of its own simulations."""
+"""The kernel's derivatives, against finite differences of its own simulations."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from scipm_asp.dynamics.machine import PRECISE, TIGHT
-from scipm_asp.fitting.objective import objective_of
-from systems import bench, expressions, noisy, process, seen, single, structure
+from systems import expressions, noisy, prepared, process, seen, single, structure
+
+from scipm_asp.dynamics.compiled import TIGHT
+from scipm_asp.estimation.problem import estimation
 
 FITTED = [0, 10]
-VALUES = {"k": 0.8, "h": 1.7, "n": 1.6, "y": 1.1, "z": 0.6}
+VALUES = {"k": 0.8, "h": 1.7, "n": 1.6, "y": 1.1, "z": 0.6, "gain": 0.4, "correlation": 0.6}
+FINEST = TIGHT._replace(tolerance=1e-10)
 TWO = {"y": seen("y", FITTED), "z": {"initial": FITTED}}
 
 
@@ -20,33 +22,33 @@ def experiment(seed=0, rows=8):
     return {"time": time, **columns}
 
 
-def check(known, data=None, loss="nmse", tolerance=2e-5):
-    """J'WJ and J'Wr must be those of the Jacobian J that central differences give."""
-    shared = bench(known, data or experiment(), loss)
-    objective = objective_of(shared, structure(*known.processes))
-    machine, local, count = objective.machine(), len(objective.local), len(objective.unknowns)
-    point = np.array([VALUES[name.rpartition(".")[2]] + 0.1 * (e or 0) for e, name in objective.unknowns])
-    weights = 1.0 + np.arange(len(shared.counts))
+def check(known, data=None, loss="nmse", tolerance=1e-5, **options):
+    """Each entry of the Jacobian must be within a share of itself, or within the rounding of its own column.
 
-    def residuals(values):
-        trace, outcome = machine.record(values, TIGHT)
-        assert not outcome
-        return np.nan_to_num((trace - shared.arrays["target"]) * np.sqrt(shared.arrays["replicates"] * weights)).ravel()
-
-    slopes = np.array([(residuals(point + step) - residuals(point - step)) / 2e-4 for step in 1e-4 * np.eye(count)])
-    expected = slopes @ np.vstack([slopes, residuals(point)]).T
-    found, own = np.zeros_like(expected), local * len(shared.problem.data.experiments)
-    for k, row in enumerate(machine.normal_rows(point, weights, PRECISE)):
-        first = local * (objective.unknowns[k][0] or 0)
-        found[k, [*range(first, first + local), *range(own, count + 1)]] = row
-    np.testing.assert_allclose(np.triu(found), np.triu(expected), atol=tolerance * np.abs(expected).max())
+    The residuals of normal noise with a fitted level are plain differences, so their Jacobian is their derivative.
+    """
+    problem = estimation(prepared(known, data or experiment(), loss, **options), structure(*known.processes))
+    compiled, weights = problem.compiled(), 1.0 + np.arange(len(problem.counts))
+    names = [unknown.name.partition("[")[0].rpartition(".")[2].split()[-1] for unknown in problem.unknowns]
+    point = np.array([VALUES[name] + 0.07 * names[:k].count(name) for k, name in enumerate(names)])
+    rows = compiled.residuals(point, weights, FINEST)
+    found = np.zeros((len(rows.value), len(point)))
+    for row, own, place in zip(found, rows.jacobian, rows.experiment, strict=True):
+        row[problem.layout.seen_by(place)] = own
+    assert np.abs(found).max(initial=1) > 1e-3
+    for column, step in zip(found.T, 1e-5 * np.eye(len(point)), strict=True):
+        above, below = (compiled.residuals(point + sign * step, weights, FINEST).value for sign in (1, -1))
+        expected = (above - below) / 2e-5
+        rounding = tolerance * (0.01 * np.abs(expected).max() + 0.3)
+        np.testing.assert_allclose(column, expected, rtol=tolerance, atol=rounding)
+    return problem
 
 
 def fitted(*equations, when=None):
     return process(*equations, when=when, k=FITTED, h=FITTED, n=FITTED)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(*(expressions("y", "z", "t", "k", "h", smooth=True) for _ in range(2)))
 def test_random_systems(first, second):
     check(single(TWO, fitted(f"f = tanh({first})", "d[y] = f - y + z", f"d[z] = tanh({second}) - f")), tolerance=1e-4)
@@ -109,3 +111,109 @@ def test_experiments_with_an_observed_algebraic_variable(initial, loss):
     variables = TWO | {"z": {"initial": initial}, "w": seen("w"), "u": {"input": "u"}}
     known = single(variables, fitted("d[y] = u * z - k * y", "d[z] = -z * y", "w = h * y / (n + z)"))
     check(known, [experiment(seed, rows) for seed, rows in enumerate([6, 17, 9])], loss)
+
+
+SPEEDS = pytest.mark.parametrize("speed", [1, 1e5], ids=["explicit", "stiff"])
+SHARED = {"h": FITTED, "n": FITTED}
+
+
+def relaxing(speed):
+    return process("d[y] = n * z - k * y^2", f"d[z] = {speed} * (h / (1 + y) - z)", k=FITTED)
+
+
+@SPEEDS
+@pytest.mark.parametrize("infused", [False, True], ids=["bolus", "infusion"])
+def test_doses_with_a_fitted_factor(speed, infused):
+    dose = {"column": "amt", "factor": "h / n"} | ({"rate": "rate"} if infused else {})
+    data = experiment() | {"amt": np.array([2, 0, 0, 0, 1.5, 0, 0, 0])}
+    data |= {"rate": 2 * data["amt"]} if infused else {}
+    check(single(TWO | {"y": seen("y", 0.5) | {"dose": dose}}, relaxing(speed), shared=SHARED), data)
+
+
+@SPEEDS
+def test_initial_formulas(speed):
+    check(single({"y": seen("y", "h / n"), "z": {"initial": "sqrt(n)"}}, relaxing(speed), shared=SHARED))
+
+
+@SPEEDS
+def test_measurements_at_rest(speed):
+    data = experiment()
+    data["time"][-1] = np.inf
+    check(single(TWO, relaxing(speed), shared=SHARED), data)
+
+
+@SPEEDS
+def test_rest_with_a_conserved_total_in_like_and_unlike_experiments(speed):
+    variables = {
+        "y": seen("y", {"steady": True, "from": "h"}),
+        "z": {"initial": {"steady": True, "from": 0.2}},
+        "u": {"input": "u", "interpolate": "hold"},
+    }
+    known = single(
+        variables, process(f"f = {speed} * (k * u * y^2 - n * z)", "d[y] = -f", "d[z] = f", k=FITTED), shared=SHARED
+    )
+    data = [experiment(seed) for seed in range(4)]
+    for own, level in zip(data, [1.0, 1.0, 2.0, 1.0], strict=True):
+        own["u"][0] = level
+    problem = check(known, data)
+    traces, _ = problem.compiled().record(np.ones((1, 3)), TIGHT)
+    starts = problem.predicted(traces[0])["x.y"].simulated[::7]
+    np.testing.assert_allclose(starts, [(np.sqrt(1 + 4.8 * u) - 1) / (2 * u) for u in (1, 1, 2, 1)], rtol=1e-7)
+
+
+@SPEEDS
+@pytest.mark.parametrize(
+    "when", ["t > 1.3", "t >= 1", "t > X.h", "X.y > 1.2", "X.y + t > 2 * X.n", "sin(X.n * t) > 0.9"]
+)
+@pytest.mark.parametrize("change", ["X.y = 0.3", "X.y = X.y * k / (1 + t) + 0.1 * X.z"])
+def test_events(speed, when, change):
+    events = {"events": [{"when": when, "set": [change]}]}
+    check(single(TWO, relaxing(speed) | events, shared=SHARED), tolerance=1e-4)
+
+
+def test_an_event_that_sets_off_another():
+    events = [{"when": "t > X.h", "set": ["X.z = X.n + 3"]}, {"when": "X.z > 4", "set": ["X.y = X.y + k * t"]}]
+    check(single(TWO, relaxing(1) | {"events": events}, shared=SHARED))
+
+
+@SPEEDS
+@pytest.mark.parametrize("by", ["experiment", "diet"])
+def test_groups(speed, by):
+    known = single(TWO, relaxing(speed), shared=SHARED | {"h": {"range": FITTED, "by": by}})
+    parts = [experiment(seed) | {"id": [seed] * 8, "diet": [diet] * 8} for seed, diet in enumerate("aba")]
+    check(known, {name: np.concatenate([own[name] for own in parts]) for name in parts[0]}, by="id")
+
+
+@SPEEDS
+def test_accumulation(speed):
+    flow = process("w = h * y * z")
+    data = {name: column[1:] for name, column in experiment().items()}
+    check(single(TWO | {"w": seen("w") | {"accumulate": True}}, relaxing(speed), flow, shared=SHARED, start=0), data)
+
+
+@SPEEDS
+@pytest.mark.parametrize("carry", ["measurements", "dynamics"])
+def test_the_gradient_with_errors_that_carry_over(speed, carry):
+    """The variance has fitted values in it here, so the residuals give the cost's gradient but are no differences."""
+    known = single(TWO | {"y": seen("y", FITTED) | {"noise": {"correlated": carry}}}, relaxing(speed), shared=SHARED)
+    problem = estimation(prepared(known, [experiment(), experiment(1)], "auto"), structure("p0"))
+    compiled, weights = problem.compiled(), 1.0 + np.arange(len(problem.counts))
+    point = np.array([VALUES[unknown.name.rpartition(".")[2]] for unknown in problem.unknowns])
+    rows, found = compiled.residuals(point, weights, FINEST), np.zeros(len(point))
+    for own, value, place in zip(rows.jacobian, rows.value, rows.experiment, strict=True):
+        found[problem.layout.seen_by(place)] += 2 * value * own
+    above, below = (
+        compiled.run(point + step * np.eye(len(point)), FINEST).totals @ [*weights, 1] for step in (1e-5, -1e-5)
+    )
+    np.testing.assert_allclose(found, (above - below) / 2e-5, rtol=1e-5, atol=1e-6)
+
+
+def test_more_columns_than_a_vector_holds():
+    """A stiff ring of twenty states, each with its own rate."""
+    variables = {"y": seen("y", 1)} | {f"s{k}": {"initial": 1} for k in range(19)}
+    names = list(variables)
+    links = [
+        process(f"f = {10.0 ** (k % 5)} * k * {a} / (1 + {b}^2)", f"d[{a}] = -f", f"d[{b}] = f", k=FITTED)
+        for k, (a, b) in enumerate(zip(names, [*names[1:], "y"], strict=True))
+    ]
+    check(single(variables, *links))

@@ -240,7 +240,7 @@ def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> 
     sums, gradients = [reduce(add, terms, ZERO) for terms in rates], [_gradient(terms, known) for terms in rates]
 
     forcing = [_ORIGIN, PACE, _INTERVAL, *(f"{name} {part}" for name in leaves.inputs for part in ("level", "slope"))]
-    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields))]
+    varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields)), ROOT_WEIGHT]
     writer = _Writer(varying, [*leaves.constants, *leaves.columns], formulas)
     stepping, tracking, watching, rows = Section(), Section(), Section(), _Rows(writer, states, leaves.columns)
     for value in *sums, *watched.switches:

@@ -29,7 +29,7 @@ class Guard(NamedTuple):
 
 
 class Watches(NamedTuple):
-    """The first `waves` guards are phases in time. `fitted_waves` says whether any of them reads a fitted value."""
+    """The first `waves` guards are phases in time. `fitted_waves` says whether any of them reads what a fit changes."""
 
     switches: list[Expr] = []
     guards: list[Guard] = []
@@ -90,7 +90,8 @@ def watches(
 
     traits = dict.fromkeys((node for expression in expressions for node in _nodes(expression)), 0)
     for node in traits:
-        own = _MOVES | _TIMED if node.name == "t" else _MOVES * (node.name in moving) | _FITTED * (node.name in fitted)
+        own = _MOVES | _TIMED if node.name == "t" else _FITTED * (node.name in fitted)
+        own |= _MOVES | _FITTED if node.name in moving else 0
         for part in parts(node)[node.op == "if" :]:
             own |= traits[part]
         if node.op == "exp" and own & _MOVES:

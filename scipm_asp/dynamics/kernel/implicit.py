@@ -23,31 +23,32 @@ def _keep_derivatives(job: Integrator, stage: int) -> None:
 
 
 @inlined
-def _newton(job: Integrator, stride: Lanes, factors: Vectors, active: Mask) -> Mask:
-    """Solve y = base + stride * f(y) for the states in the registers, and say where that converged.
+def _newton(job: Integrator, stride: Lanes, factors: Vectors, move: Vectors, active: Mask, brief: Mask) -> Mask:
+    """Correct the states in the registers, and their `move`, until that is stride * f. Say where this converged.
 
     Every iteration has a fresh Jacobian, since sparse factors are cheap and the sensitivities need the last one.
+    Across a switch there may be no solution, so in a `brief` step either side's will do.
     """
-    n, state, base, change = job.states, job.registers, job.base, job.change
+    n, state, change = job.states, job.registers, job.change
     worst, before = spread(0.0), spread(math.inf)
     for _ in range(_NEWTON_ITERATIONS):
         run(job, job.setup_end, job.jacobian_end)
         factorise(job, stride, factors)
+        if job.switches:
+            watch_switches(job, brief)
         for i in range(n):
-            change[i] = base[i] + stride * value(job, i) - state[i]
+            change[i] = stride * value(job, i) - move[i]
         solve(job, factors)
         worst = spread(0.0)
         for i in range(n):
-            worst += abs(change[i]) / allowed_error(job, i, abs(state[i] + change[i]))
+            state[i], move[i] = state[i] + change[i], move[i] + change[i]
+            worst += abs(change[i]) / allowed_error(job, i, abs(state[i]))
         job.factorisations += 1
         active = active & (worst > job.tune[0]) & (worst < job.tune[1] * before)
         if not some(active):
             break
-        for i in range(n):
-            state[i] += change[i]
-            change[i] = 0.0
         before = worst
-    return worst <= job.tune[0]
+    return (worst <= job.tune[0]) | brief
 
 
 @compiled
@@ -58,6 +59,7 @@ def implicit_step(job: Integrator, elapsed: Lanes, step: Lanes, active: Mask) ->
     """
     n, method, state, base, moves, change = job.states, job.implicit, job.registers, job.base, job.moves, job.change
     stride, stages, factors = method[DIAGONAL] * step, int(method[STAGES]), job.factors
+    brief = step <= 1.05 * max(job.shortest, job.closest if job.switches else 0.0)
     load(job, job.current, elapsed)
     run(job, job.setup_end, job.jacobian_end)
     factorise(job, stride, factors)
@@ -75,17 +77,15 @@ def implicit_step(job: Integrator, elapsed: Lanes, step: Lanes, active: Mask) ->
         solve(job, factors)  # a Newton iteration from the stage before, whose slope and factors are known
         for i in range(n):
             state[i] += change[i]
+            moves[stage * n + i] = state[i] - base[i]
         state[n], factors = elapsed + method[NODES + stage] * step, factors + job.slot_count
-        active = active & _newton(job, stride, factors, active)
+        active = active & _newton(job, stride, factors, moves + stage * n, active, brief)
         if not some(active):
             return spread(math.inf)
         if job.tracked:
             _keep_derivatives(job, stage)
-        for i in range(n):
-            state[i] += change[i]
-            moves[stage * n + i] = state[i] - base[i]
         if job.switches:
-            watch_switches(job)
+            watch_switches(job, active)
     inverse = 1.0 / stride
     for i in range(n):
         total, at = spread(0.0), i * job.width + job.tracked

@@ -94,6 +94,7 @@ class Integrator:
     rested: Vectors = "states, width"  # where the last rest before a start ended
     sides: Vectors = "switches, SWITCH_SIZE"
     speeds: Vectors = "watches"  # of the switches and guards, at the trial point
+    blurs: Vectors = "watches"  # how far the states' absolute errors move them
     triggers: Vectors = "events"  # whether each event's condition held at the last look
     delay: Vectors = "width"  # the derivatives of the moment of the last switch
     scratch: Vectors = "width"
@@ -104,6 +105,7 @@ class Integrator:
     limit: Lanes  # the longest step that the guards allow
     new_limit: Lanes  # the same at the trial point
     frequency: Lanes  # of all waves together
+    shortest: Lanes  # the longest instant of a state that slides, or 0
     closest: float  # the shortest instant
     stiff: int  # whether steps are implicit, so that `slopes` lacks the sensitivities
     easy_intervals: int  # rises while whole intervals are crossed with error to spare

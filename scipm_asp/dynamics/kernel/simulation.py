@@ -46,7 +46,7 @@ def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
     for k in range(fit.columns):
         given[fit.constant_count + k] = fit.trial_point[slot(fit, experiment, fit.place[experiment * fit.columns + k])]
     run(job, 0, job.setup_end)
-    job.step, job.easy_intervals, job.stiff = spread(math.inf), 0, False
+    job.step, job.easy_intervals, job.stiff, job.shortest = spread(math.inf), 0, False, spread(0.0)
     for switch in range(job.switches):
         job.sides[switch * SWITCH_SIZE + INSTANT], job.sides[switch * SWITCH_SIZE + SINCE] = 0.0, math.inf
 

@@ -107,8 +107,8 @@ def advance(job: Integrator, interval: float) -> None:
             sound = error < math.inf
             refused, crosses, reach = sound & refused, sound & crosses, where(sound, reach, math.inf)
             accepted = crosses | (accepted & ~refused)
-            shortest = pass_time(job, accepted, step, interval)
-            proposed = max(where(refused | crosses, job.step, proposed), where(sound, shortest, 0.0))
+            pass_time(job, accepted, step, interval)
+            proposed = max(where(refused | crosses, job.step, proposed), where(sound, job.shortest, 0.0))
         for lane in range(LANES if job.stiff and job.tracked else 0):
             if where(accepted, 1.0, 0.0)[lane]:
                 propagate(job, lane, step[lane])

@@ -35,11 +35,11 @@ def _flipped(job: Integrator, switch: int) -> Mask:
 
 
 @compiled
-def watch_switches(job: Integrator) -> None:
+def watch_switches(job: Integrator, lanes: Mask) -> None:
     """Note the switches that the stage which the tape last saw lies across."""
     for switch in range(job.switches):
         at = switch * SWITCH_SIZE + STRAYED
-        job.sides[at] = where(_flipped(job, switch), 1.0, job.sides[at])
+        job.sides[at] = where(lanes & _flipped(job, switch), 1.0, job.sides[at])
 
 
 @compiled
@@ -56,7 +56,7 @@ def measure_watches(job: Integrator, slopes: Vectors) -> None:
             state, slope = job.entries[2 * e], job.registers[job.entries[2 * e + 1]]
             speed += slope * slopes[state * job.width + job.tracked]
             blur += abs(slope) * allowed_error(job, state, spread(0.0))
-        job.speeds[k] = speed
+        job.speeds[k], job.blurs[k] = speed, blur
         if k >= job.switches:
             job.new_limit = min(job.new_limit, (value(job, row) + blur) / abs(speed))
         if job.switches <= k < job.switches + job.waves:
@@ -98,14 +98,17 @@ def look_ahead(job: Integrator) -> Lanes:
 
 @inlined
 def _dips(job: Integrator, switch: int, step: Lanes) -> Mask:
-    """Whether a switch may have crossed and come back: the tangents at the step's ends meet near or beyond 0, or one
-    is far steeper than the ends' levels explain.
+    """Whether a switch may have crossed and come back.
+
+    That is so if the tangents at the step's ends meet near or beyond 0, as at a sharp turn, or if a control point of
+    Hermite's cubic lies across. Levels that are lost in the states' absolute error say nothing.
     """
     own, level = job.sides + switch * SWITCH_SIZE, value(job, job.states + switch)
     ahead, behind = _until_zero(own[LEVEL], own[SPEED]), _until_zero(level, -job.speeds[switch])
-    falls = (3.0 * ahead < step) & (3.0 * abs(level) > abs(own[LEVEL]))
-    rises = (3.0 * behind < step) & (3.0 * abs(own[LEVEL]) > abs(level))
-    return ((ahead + behind < 1.5 * step) | falls | rises) & (abs(level) > 0.0) & (abs(own[LEVEL]) > 0.0)
+    ahead = where(abs(own[LEVEL]) > job.blurs[switch], ahead, max(ahead, 0.5 * step))
+    behind = where(abs(level) > job.blurs[switch], behind, max(behind, 0.5 * step))
+    suspect = (ahead + behind < 1.5 * step) | (3.0 * min(ahead, behind) < step)
+    return suspect & (abs(level) > 0.0) & (abs(own[LEVEL]) > 0.0)
 
 
 @compiled
@@ -125,13 +128,14 @@ def judge_step(job: Integrator, step: Lanes) -> tuple[Mask, Mask, Lanes]:
 
 
 @compiled
-def pass_time(job: Integrator, accepted: Mask, step: Lanes, interval: float) -> Lanes:
-    """Adapt the instants after a step, credit the steps that were not the lane's fault, and give the shortest next one.
+def pass_time(job: Integrator, accepted: Mask, step: Lanes, interval: float) -> None:
+    """Adapt the instants after a step, and add to the budget what waves and sliding need.
 
     An instant also lengthens if it is too short to move a state in floating point. Once it is negative, that did not
     help either, so the state rests on the threshold, and steps no longer aim at it.
     """
-    loosest, shortest = min(_SLIDES * job.limit, min(0.1 * interval, job.sliding_step)), spread(0.0)
+    loosest = min(_SLIDES * job.limit, min(0.1 * interval, job.sliding_step))
+    shortest = free = spread(0.0)
     credit = where(job.frequency < job.most_frequency, job.steps_per_radian * job.frequency * step, 0.0)
     for switch in range(job.switches):
         own, row = job.sides + switch * SWITCH_SIZE, job.states + switch
@@ -144,10 +148,10 @@ def pass_time(job: Integrator, accepted: Mask, step: Lanes, interval: float) -> 
         own[SINCE] = where(accepted, where(crossed, 0.0, own[SINCE] + step), own[SINCE])
         settled = accepted & slides & (instant >= 0.5 * loosest)
         job.slid = job.slid or some(settled)
-        credit = max(credit, where(settled, 0.95, 0.0))
+        free = max(free, where(settled, 0.95, 0.0))  # these steps have a known length, so they hardly count
         shortest = where(slides, max(shortest, own[INSTANT]), shortest)
-    job.steps_left += where(accepted, credit, 0.0)
-    return shortest
+    job.steps_left += where(accepted, credit + free, 0.0)
+    job.shortest = where(accepted, shortest, job.shortest)
 
 
 @compiled
