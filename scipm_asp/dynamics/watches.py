@@ -55,7 +55,7 @@ def _corner(node: Expr) -> Expr | None:
 
 
 def _scale(node: Expr, exponential: bool) -> Expr | None:
-    """A divisor that is `exponential` changes by a steady factor for ever, so its exponents are guarded in its place."""
+    """An `exponential` divisor changes by a steady factor for ever, so its exponents are guarded in its place."""
     size = call("abs", node.args[0])
     if node.op in ("sin", "cos"):
         return number(_RADIANS)
