@@ -14,6 +14,7 @@ from scipm_asp.results.cases import Case, measured_times
 
 Content = Callable[[int, str], tuple[Axis, list[Series]]]
 _FEWEST_ENDPOINTS = 3  # experiments, for a curve across them
+_ZERO_NOTE = "; 0 is at the left edge"  # of a log scale
 _REST = 0.11, 0.15, 0.19  # where the state of rest is drawn, past the last time, as shares of the axis
 
 
@@ -35,7 +36,7 @@ def _time_axis(label: str, experiment: Experiment, series: list[Series]) -> tupl
     later, axis = experiment.time[(experiment.time > 0) & (experiment.time < np.inf)], Axis(label)
     if experiment.start >= 0 and len(later) >= 6 and later[len(later) // 2] <= later[-1] / 100:
         series = [own._replace(x=np.maximum(own.x, later[0] / 3)) for own in series]
-        axis = Axis(label + "; 0 is at the left edge" * (experiment.start == 0), True)
+        axis = Axis(label + _ZERO_NOTE * (experiment.start == 0), True)
     times = np.concatenate([own.x for own in series])
     if np.isinf(times).any():
         known = times[np.isfinite(times)] if np.isfinite(times).any() else np.array([experiment.start])
@@ -114,12 +115,14 @@ def _treatment(captions: Captions, experiments: Sequence[Experiment]) -> tuple[A
     if len(varied) != 1:
         return None
     label, values = varied[0]
-    return Axis(label, bool(0 < 100 * values.min() < values.max())), values
+    if values.min() < 0 or values.max() < 100 * (least := values[values > 0].min()):
+        return Axis(label), values
+    return Axis(label + _ZERO_NOTE * (not values.all()), True), np.maximum(values, least / 3)
 
 
 def _endpoint_panel(captions: Captions, shown: Sequence[Case], name: str, content: Content) -> Panel | None:
     """A variable across the experiments, if several measure it, all at one and the same time."""
-    times = {k: own for k, case in enumerate(shown) if len(own := measured_times(case.experiment, name))}
+    times = {k: at for k, case in enumerate(shown) if len(at := measured_times(case.experiment, name))}
     if len(times) < _FEWEST_ENDPOINTS or len(moments := np.unique(np.concatenate(list(times.values())))) > 1:
         return None
     treatment = _treatment(captions, [shown[k].experiment for k in times])
