@@ -42,13 +42,16 @@ class Simulation(simulation.Simulation):
     """Simulated columns by name, ready for `pandas.DataFrame`."""
 
     def plot(self, path: Target = None, *, force: bool = False) -> "Figure":
-        """A Matplotlib figure with a panel for each variable and experiment."""
+        """A Matplotlib figure with a panel for each variable and experiment.
+
+        It is also saved if there is a `path`. `force` replaces a file that exists.
+        """
         from scipm_asp.report import plot_simulation
 
         return plot_simulation(self, path, force)
 
     def export(self, path: Target = None, *, force: bool = False) -> str | Path:
-        """Write the columns as CSV, or without a `path` give the text."""
+        """Write the columns as CSV, or without a `path` give the text. `force` replaces a file that exists."""
         from scipm_asp.export.tables import columns
 
         return columns(self) if path is None else write_file(path, columns(self), force)
@@ -96,7 +99,11 @@ class Model(results.Model):
     def plot(
         self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
     ) -> "Figure":
-        """A Matplotlib figure: "fit", "residuals", "standardised", "hidden", "contributions" or "diagram"."""
+        """A Matplotlib figure: "fit", "residuals", "standardised", "hidden", "contributions" or "diagram".
+
+        `figure` names it, and `experiment` limits it to one. It is also saved if there is a `path`, as PNG, SVG or PDF.
+        `force` replaces a file that exists.
+        """
         from scipm_asp.report import plot
 
         return plot(None, self, figure, path, experiment, force)
@@ -172,7 +179,7 @@ class Run(results.Run[Model]):
     def plot(
         self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
     ) -> "Figure":
-        """A Matplotlib figure: "support", "complexity", or one of the best model's."""
+        """As `Model.plot` does for the best model. `figure` may also be "support" or "complexity"."""
         from scipm_asp.report import plot
 
         return plot(self, self.best, figure, path, experiment, force)
@@ -186,7 +193,10 @@ class Run(results.Run[Model]):
         top: int = 10,
         force: bool = False,
     ) -> Path:
-        """Write the HTML report, by default into the run folder, with one model in full and the `top` ones listed."""
+        """Write the HTML report to `path`, by default into the run folder. `force` replaces a file that exists.
+
+        It lists the `top` models, and shows the `model` of this rank or id in full, on one `experiment` or on all.
+        """
         from scipm_asp.report import write_report
 
         return write_report(self, path, model, experiment, top, force)
@@ -200,7 +210,10 @@ class Run(results.Run[Model]):
         experiment: Choice = None,
         force: bool = False,
     ) -> list[Path]:
-        """Save each of the report's figures as "png", "svg" or "pdf"."""
+        """Save each of the report's figures into `folder`, in the `format` "png", "svg" or "pdf".
+
+        `model`, `experiment` and `force` are as for `report`.
+        """
         from scipm_asp.report import save_figures
 
         return save_figures(self, folder, format, model, experiment, force)

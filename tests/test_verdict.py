@@ -70,7 +70,7 @@ def test_a_wild_value_is_named_by_its_line_and_marked(tmp_path):
     seen = logistic(TIME) + 5 * NOISE + 500 * (TIME == 7)
     np.savetxt(tmp_path / "n.csv", np.column_stack([TIME, seen]), "%g", ",", header="time,n", comments="")
     run = grown(tmp_path / "run", tmp_path / "n.csv")
-    assert all("n.csv:9 (n = " in text for text in everywhere(run))
+    assert all(": n.csv:9 (n = " in text for text in everywhere(run))
     assert [own.x.tolist() for own in ModelCharts(run.best).fit().panels[0].series if "wild" in own.label] == [[7]]
 
 

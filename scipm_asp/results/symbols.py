@@ -122,7 +122,8 @@ class Symbols(dict[str, Symbol]):
         if "(" in owner:
             instance = Instance.parse(owner)
             entities = [self.entities[entity] for entity in instance.entities]
-            return [_symbol(key), _symbol(key, *entities), _symbol(key, self._processes[instance.process])]
+            process = self._processes[instance.process]
+            return [_symbol(key, *marks) for marks in ((), entities, [process], [process, *entities])]
         entity = self.entities[owner]
         return [_symbol(entity if stands_for_entity(self._library, name) else key), _symbol(key, entity)]
 

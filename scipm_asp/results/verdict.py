@@ -1,6 +1,7 @@
 """What a referee would ask of a run, in sentences and rows that the terminal and the report share."""
 
 import math
+import os
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -76,7 +77,7 @@ def diagnostics_table(model: Model) -> tuple[list[str], list[list[str]]]:
     """The header, and a row for each observed variable."""
 
     def fixed(value: float | None, digits: int) -> str:
-        return "" if value is None else f"{value:.{digits}f}" if abs(value) < 100 else figure(value, 3)
+        return "" if value is None else f"{value:z.{digits}f}" if abs(value) < 100 else figure(value, 3)
 
     captions, logarithms = Captions(model), model.prepared.loss.loss.logarithms
     header = ["variable", "values", "R²", "RMS error" + " of ln" * logarithms, "autocorrelation"]
@@ -94,9 +95,14 @@ def data_notes(model: Model) -> list[str]:
     """The noise, and each way in which the data were not taken as they stand."""
     captions, data = Captions(model), model.prepared.problem.data
     names = {name: captions.name(name) for name in model.prepared.problem.library.variables}
+    files = {e.file for e in data.experiments}
+    # A report is passed on to others, so it names a folder only where two files cannot be told apart without it.
+    place = os.path.basename if len(files) == len(set(map(os.path.basename, files))) and all(files) else str
     found = [noise_line(model.noise, names)] if model.prepared.auto else []
     wild = [
-        f"{own.where} ({names[n]} = {figure(own.value, 6)})" for n, noise in model.noise.items() for own in noise.wild
+        f"{place(own.where)} ({names[n]} = {figure(own.value, 6)})"
+        for n, noise in model.noise.items()
+        for own in noise.wild
     ]
     if wild:
         found.append(f"Set aside as wild, far from all that the model and its noise allow: {'; '.join(wild)}.")
