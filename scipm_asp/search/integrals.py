@@ -99,6 +99,14 @@ def _noise(series: list[tuple[Floats, Floats]]) -> tuple[float, float]:
     return factor * float(knees[best, 0]) + (0.1 * _NOISE_FLOOR) ** 2 * size, factor + _NOISE_FLOOR**2
 
 
+def _windows(intervals: int, stride: int) -> Floats:
+    """Overlapping bumps over the intervals, one for every `stride` of them."""
+    if stride == 1:
+        return np.eye(intervals)
+    centres = np.linspace(0, intervals - 1, -(-intervals // stride))
+    return np.maximum(1 - ((np.arange(intervals) - centres[:, None]) / (2 * stride)) ** 2, 0) ** 3
+
+
 def _stretches(experiment: Experiment, times: Floats) -> Iterator[Floats]:
     """The measured times, cut at each dose and into pieces of bounded length."""
     doses = np.unique(np.concatenate([np.zeros(0), *(own.time for own in experiment.doses.values())]))
@@ -110,7 +118,8 @@ def _stretches(experiment: Experiment, times: Floats) -> Iterator[Floats]:
 class Integrals:
     """The measured `states` of a dataset, interpolated to quadrature nodes.
 
-    `values` has, at those nodes, these states, the inputs, the constant columns and the time.
+    `values` has, at those nodes, these states, the inputs, the constant columns and the time. The `longest` stretch
+    without a dose has so many times.
     """
 
     def __init__(self, data: Dataset, states: list[str]) -> None:
@@ -131,6 +140,7 @@ class Integrals:
             if self.states and own.issuperset(self.states):
                 self._add(*stretch)
         self.states = self.states if self._parts else []
+        self.longest = max((len(times) for *_, times in stretches), default=0)
         names = self._parts[0][2] if self._parts else ()
         self.values = {name: np.concatenate([values[name] for *_, values in self._parts]) for name in names}
 
@@ -159,12 +169,14 @@ class Integrals:
         self._parts.append((slice(self.nodes, self.nodes + len(nodes)), series, values))
         self.nodes += len(nodes)
 
-    def equations(self, state: str, window: float, slopes: Mapping[str, Floats]) -> Equations:
+    def equations(self, state: str, memory: float, stride: int, slopes: Mapping[str, Floats]) -> Equations:
         """A state's equations, weighted by their noise.
 
         Args:
             state: The state.
-            window: The number of rows after which unknown errors of the rate outweigh those of the measurements.
+            memory: The number of rows after which unknown errors of the rate outweigh those of the measurements.
+            stride: The number of intervals for each equation. Above 1, smooth windows average out the noise in the
+                rates, which otherwise makes those of a fast state look too small.
             slopes: The derivatives of its rate by measured states, at the nodes, as far as a model of it is known.
                 They carry the noise of those states into the rate.
         """
@@ -175,8 +187,10 @@ class Integrals:
             for other, slope in slopes.items():
                 effects[other] = effects.get(other, 0) - (own.integral * slope[nodes]) @ series[other].spread
             covariance = sum((effect * series[name].variances) @ effect.T for name, effect in effects.items())
-            covariance += np.diag(np.abs(own.difference) @ own.variances) / window**2
-            whiten = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(1e-10 * np.diag(covariance))))
+            covariance += np.diag(np.abs(own.difference) @ own.variances) / memory**2
+            windows = _windows(len(covariance), stride)
+            covariance = windows @ covariance @ windows.T
+            whiten = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(1e-10 * np.diag(covariance)))) @ windows
             changes.append(whiten @ (own.difference @ own.values))
             matrices.append((nodes, (whiten @ own.integral).T))
         return Equations(np.concatenate(changes), matrices)

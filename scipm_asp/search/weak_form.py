@@ -4,7 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import chain
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from scipm_asp.space import Space
 from scipm_asp.space.graphs import components
 from scipm_asp.structure import Instance, Structure
 
-_WINDOWS = (4.0, 8.0, 16.0, 16.0)  # in rows, for each pass. Later ones are weighted by the model of the one before
+_MEMORIES = (4.0, 8.0, 16.0, 16.0)  # in rows, for each pass. Later ones are weighted by the model of the one before
 # Where rows are far apart, idle instances make up for the errors of the integrals. These costs keep them out.
 _SURCHARGES = (8.0, 30.0, 100.0)
+_STRIDE = 4  # rows for each window, in a second look at the data
+_SMOOTHED = 60  # the fewest rows that leave enough such windows
 _DRAWS = 128  # of the values that a fit is not given
 _CLIMB = 300  # the most neighbours that are fitted to mend what the linear regressions got wrong
 _LEAST_MISFIT = 0.3  # in units of the noise, so that no one equation decides everything
@@ -60,25 +62,33 @@ class WeakForm:
 
     def propose(self, count: int) -> list[Estimate]:
         """Up to so many valid structures, the most promising first. There are none if no instance can be judged."""
-        models: list[Estimate] = []
         with np.errstate(all="ignore"):
-            for window in _WINDOWS if self._alone else ():
-                self._weigh(window, models[-1] if models else None)
-                before = [self.estimate(model.structure, model.parameters) for model in models[-1:]]
-                if not (found := list(chain(*self._select({0.0: 4, _SURCHARGES[0]: 2}, *before), before))):
-                    break
-                models.append(min(found, key=partial(_charged, _SURCHARGES[0])))
-                if before and models[-1].structure == before[0].structure:
-                    break
-            if not models:
-                return []
-            best, *sparser = self._select({0.0: count, **dict.fromkeys(_SURCHARGES, 2)}, models[-1])
-            if self.complete and not self._exact:
-                best = self._climb([*best, models[-1]])
-        found = [*best[:1], *(own[0] for own in sparser if own), *models[:-3:-1], *chain(*sparser), *best]
+            smooth = self._ranked(count // 2, _STRIDE, climb=False) if self._integrals.longest >= _SMOOTHED else []
+            plain = self._ranked(count, 1, climb=self.complete)
+        found = [own for pair in zip_longest(plain, smooth[: count // 2]) for own in pair if own]
         return [own for k, own in enumerate(found) if all(own.structure != e.structure for e in found[:k])][:count]
 
-    def _weigh(self, window: float, model: Estimate | None) -> None:
+    def _ranked(self, count: int, stride: int, climb: bool) -> list[Estimate]:
+        """The best structure, then sparser ones, then the next best."""
+        models: list[Estimate] = []
+        for memory in _MEMORIES if self._alone else ():
+            self._weigh(memory, stride, models[-1] if models else None)
+            if not self._equations:
+                return []
+            before = [self.estimate(model.structure, model.parameters) for model in models[-1:]]
+            if not (found := list(chain(*self._select({0.0: 4, _SURCHARGES[0]: 2}, *before), before))):
+                break
+            models.append(min(found, key=partial(_charged, _SURCHARGES[0])))
+            if before and models[-1].structure == before[0].structure:
+                break
+        if not models:
+            return []
+        best, *sparser = self._select({0.0: count, **dict.fromkeys(_SURCHARGES, 1)}, models[-1])
+        if climb and not self._exact:
+            best = self._climb([*best, models[-1]])
+        return list({own.structure: own for own in (*best[:1], *chain(*sparser), models[-1], *best)}.values())
+
+    def _weigh(self, memory: float, stride: int, model: Estimate | None) -> None:
         """Weight the equations, with the noise that a model carries into the rates and the misfit that it leaves."""
         integrals, rates = self._integrals, self._rates(model.structure if model else Structure())
         values = np.array([model.parameters[name] for name in rates.names] if model else [])
@@ -88,7 +98,7 @@ class WeakForm:
                 slopes[state][other] = slope
         self._equations = {}
         for state in integrals.states:
-            if (own := integrals.equations(state, window, slopes[state])).changes.any():
+            if (own := integrals.equations(state, memory, stride, slopes[state])).changes.any():
                 left = own.changes - rates.changes(values[None], {state: own})[0]
                 scale = max(float(np.sqrt(np.mean(left**2))), _LEAST_MISFIT) if model else 1.0
                 self._equations[state] = Equations(own.changes / scale, [(n, m / scale) for n, m in own.matrices])
