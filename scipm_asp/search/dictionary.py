@@ -128,7 +128,7 @@ class Dictionary:
             for shape, end in zip(self._kept, self._ends, strict=False)
         ]
         design, target = np.vstack([shape.columns for shape in self._kept]), self._target
-        deviance = partial(_deviance, len(target), target @ target)
+        deviance = partial(_deviance, len(target), float(target @ target))
         self._regression = Regression(candidates, design @ design.T, design @ target, deviance)
         found = self._regression.search(
             self._regression.subset(self._model.structure if self._model else ()), space.admits
