@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple, TypeVar
 
 from scipm_asp.expressions.algebra import signed_sum
@@ -93,13 +93,16 @@ class System:
 
     def influences(self, quantities: Iterable[str]) -> set[str]:
         """These quantities, and all that can affect them."""
-        seen, todo = set[str](), list(quantities)
-        while todo:
-            if (name := todo.pop()) not in seen:
-                seen.add(name)
-                for source in self._sources(name):
-                    todo += reads(source)
+        seen, newest = set[str](), set(quantities)
+        while newest:
+            seen |= newest
+            newest = set().union(*(self._read.get(name, ()) for name in newest)) - seen
         return seen
+
+    @cached_property
+    def _read(self) -> dict[str, set[str]]:
+        """What each quantity reads directly."""
+        return {name: set().union(*map(reads, self._sources(name))) for name in (*self.terms, *self.formulas)}
 
     def upstream(self, quantities: Iterable[str]) -> "System":
         """The part of the system that can affect these quantities."""

@@ -72,10 +72,14 @@ def with_origins(data: Dataset, notes: Notes) -> Dataset:
     return replace(data, experiments=tuple(experiments))
 
 
+def dump_settings(settings: Settings) -> str:
+    return json.dumps(asdict(settings), indent=1) + "\n"
+
+
 def write_inputs(problem: Problem, settings: Settings, encodings: Mapping[str, str]) -> dict[str, str]:
     """The texts of a run's input files, by name."""
     return {
-        "settings.json": json.dumps(asdict(settings), indent=1) + "\n",
+        "settings.json": dump_settings(settings),
         "library.yaml": dump_library(problem.library),
         "data.json": dump_dataset(problem.data),
         **({"held_out.json": dump_dataset(problem.held_out)} if problem.held_out else {}),

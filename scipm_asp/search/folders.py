@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.estimation.prepared import PreparedData
-from scipm_asp.results.inputs import Settings, read_fit, read_inputs, write_inputs
+from scipm_asp.results.inputs import Settings, dump_settings, read_fit, read_inputs, write_inputs
 from scipm_asp.store import ELSEWHERE, FORMAT, Store
 
 RUNS = Path("scipm-runs")
@@ -43,7 +43,7 @@ def open_store(
     """
     inputs = write_inputs(prepared.problem, settings, encodings)
     stem = re.sub(r"[^A-Za-z0-9_-]", "", Path(prepared.problem.library.source).stem)[:40] or "run"
-    family = f"{stem}-{_digest(write_inputs(prepared.problem, _amount_aside(settings), encodings), 4)}"
+    family = f"{stem}-{_digest(inputs | {'settings.json': dump_settings(_amount_aside(settings))}, 4)}"
     store = Store.create(
         Path(out) if out is not None else RUNS / f"{family}{_digest(inputs['settings.json'], 2)}", inputs
     )
