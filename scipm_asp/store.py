@@ -26,20 +26,31 @@ FILE = "run.sqlite"
 LATEST = 1 << 62  # a stage after all others
 ELSEWHERE = "Choose another --out, or leave it out."
 _APPLICATION = 0x53435041
-_NEW_IN_2 = {"deviance": "REAL", "nll": "REAL", "noise_count": "INTEGER"}
+_NEW_IN_2 = {
+    "deviance": "REAL",
+    "nll": "REAL",
+    "noise_count": "INTEGER",
+    "searches": "INTEGER",
+    "repeats": "INTEGER",
+    "seconds": "REAL",
+}
 _SCHEMA = (
     "CREATE TABLE inputs (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
     "CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
     """CREATE TABLE attempts (
         id TEXT, stage INTEGER, replaced INTEGER,
         structure TEXT, deviance REAL, error REAL, nll REAL, k INTEGER, noise_count INTEGER, fitted_values TEXT,
-        starts INTEGER, agreeing INTEGER, test_error REAL, failure TEXT, PRIMARY KEY (id, stage))""",
+        starts INTEGER, agreeing INTEGER, test_error REAL, failure TEXT,
+        searches INTEGER, repeats INTEGER, seconds REAL, PRIMARY KEY (id, stage))""",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
-_VIEW_OF_1 = "CREATE TEMP VIEW attempts AS SELECT *, NULL AS deviance, NULL AS nll, 0 AS noise_count FROM main.attempts"
-_COLUMNS = "structure, deviance, error, nll, k, noise_count, fitted_values, starts, agreeing, test_error, failure"
-_FIT_ROW = tuple[str, float | None, float, float | None, int, int, str | None, int, int, float | None, str | None]
+_VIEW_OF_1 = """CREATE TEMP VIEW attempts AS SELECT *,
+    NULL AS deviance, NULL AS nll, 0 AS noise_count, 0 AS searches, 0 AS repeats, 0.0 AS seconds FROM main.attempts"""
+_COLUMNS = ", ".join(Fit._fields).replace("values", "fitted_values")
+_FIT_ROW = tuple[
+    str, float | None, float, float | None, int, int, str | None, int, int, float | None, str | None, int, int, float
+]
 _KNOWN = "stage < :before AND replaced >= :before"
 _Checked = TypeVar("_Checked")
 

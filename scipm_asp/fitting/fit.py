@@ -4,41 +4,52 @@ The winner of the starts is polished on a fine integration, and its scores come 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
-from scipm_asp.dynamics.kernel.layout import LANES
 from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import estimation
 from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
-from scipm_asp.fitting.multistart import MultiStart, misfit
-from scipm_asp.fitting.noise_choice import first_noise, with_better_noise
+from scipm_asp.fitting.hopping import hop
+from scipm_asp.fitting.multistart import MultiStart, OutOfTime, misfit, negligible
+from scipm_asp.fitting.noise_choice import with_better_noise
 from scipm_asp.fitting.points import Points, unjudged
+from scipm_asp.fitting.strategy import STRATEGY, Strategy
 from scipm_asp.fitting.types import Fit, Task
 
 _AGREE = 1.01  # starts agree if their misfits are within this factor
+_REPEATS = 1.0, 2e-3  # a search repeats an optimum within this deviance, or within this share of the misfit
+_BETTER = 1 - 1e-4  # the multiple of the earlier misfit under which an attempt's own is worth finishing
+_WITHIN_REACH = 1.03, 1.3  # the multiples of the earlier misfit and of the cutoff under which a field is settled
+_SCREENED = 0.02  # the share by which an unpolished misfit may change at tight tolerance
+_LAST_RESORT = 64  # starts, where none of the others could be simulated
+_RESHUFFLES = 2
+_HOPPED = 1.05  # starts that ended above this multiple of a search's best misfit were in another basin
+_SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
+OUT_OF_TIME = "out of time"
 
 
 def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> Points:
     """Where the starts end."""
-    field = search.fresh(task.starts) if task.starts else held[:0]
+    field = search.fresh(task.starts, _RESHUFFLES if task.patience else 0) if task.starts else held[:0]
     if task.warm_starts:
         field = (field + search.warm(task.warm_starts)).ranked()
     if not field and not held:
-        field = search.fresh(8 * LANES)
-    for _ in range(task.starts // (3 * LANES)):
-        field = (field + search.hop((field + held).ranked())).ranked()
-    return search.settle(field) if field.best < min(1.03 * held.best, 1.3 * cutoff) else field
+        field = search.fresh(_LAST_RESORT)
+    if task.patience:
+        return field
+    return search.settle(field) if field.best < min(_WITHIN_REACH[0] * held.best, _WITHIN_REACH[1] * cutoff) else field
 
 
 def _finish(search: MultiStart, field: Points, cutoff: float) -> Points:
     """The best of the field at tight tolerance."""
     judged = search.judge(field.values[:1]) if field.best > cutoff else field[:0]
-    return judged if math.isclose(judged.best, field.best, rel_tol=0.02) else search.polish(field[:3])
+    return judged if math.isclose(judged.best, field.best, rel_tol=_SCREENED) else search.polish(field[:3])
 
 
 def scored(search: MultiStart, fit: Fit, vector: Floats, held_out: bool = True) -> Fit:
@@ -64,31 +75,80 @@ def scored(search: MultiStart, fit: Fit, vector: Floats, held_out: bool = True) 
     )
 
 
-def fit(prepared: PreparedData, task: Task) -> Fit:
-    """The structure's best fit from this attempt and the earlier one."""
+class Outcome(NamedTuple):
+    """What one attempt adds: its `fit`, which has values only if it beats the earlier one, and its best `misfit`."""
+
+    fit: Fit
+    misfit: float
+
+
+def _attempt(prepared: PreparedData, task: Task, strategy: Strategy) -> Outcome:
     earlier, seed = task.earlier or Fit(task.structure), [task.seed, int(task.structure.id, 16)]
     around = earlier.values or next(iter(task.warm_starts), None)
-    noise = (around and around.noise_model) or first_noise(prepared)
-    search = first = MultiStart(estimation(prepared, task.structure, noise), seed, around)
-    problem = search.problem
+    problem = estimation(prepared, task.structure, around.noise_model if around else ())
+    search = first = MultiStart(problem, seed, around, strategy)
+    search.deadline = task.deadline
     before, cutoff = (float(misfit(prepared, deviance)) for deviance in (earlier.deviance, task.polish_cutoff))
     held = unjudged(search.starts.completed([earlier.values] if earlier.values else []), before)
-    field = winner = held[:0]
+    field = leaders = winner = held[:0]
     if prepared.problem.guesses_only:
-        return scored(search, earlier._replace(agreeing=1), guessed_values(search))
+        return Outcome(scored(search, Fit(task.structure, agreeing=1), guessed_values(search)), 0.0)
     if held and not task.starts and not task.warm_starts:
         # A long, curved valley falls so slowly at first that the usual polish takes it for the bottom.
         winner = search.polish(held, iterations=1000, settled=1e-7)
     else:
-        field = _explore(search, task, held, cutoff) if problem.unknowns else search.judge(np.zeros((1, 0)))
-        if field.best < (1 - 1e-4) * before:
-            search, leaders = with_better_noise(search, task.structure, field, cutoff)
+        field = leaders = _explore(search, task, held, cutoff) if problem.unknowns else search.judge(np.zeros((1, 0)))
+        if task.patience:
+            leaders = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
+        if leaders.best < _BETTER * before:
+            search, leaders = with_better_noise(search, task.structure, leaders, _WITHIN_REACH[1] * cutoff)
+        # A whole search says whether it repeats the optimum, which a loose integration cannot tell on precise data.
+        if leaders.best < _BETTER * before or (task.patience and not _repeats(prepared, leaders.best, before)):
             winner = _finish(search, leaders, cutoff)
-    best = min(winner.best, before)
-    agreeing = field.within(_AGREE).starts() if field.best <= _AGREE * best + search.negligible or winner else 0
-    agreeing += earlier.agreeing if before <= _AGREE * best else 0
-    result = earlier._replace(starts=earlier.starts + first.started, agreeing=agreeing)
+    reached = winner.best if winner else leaders.best if held else math.inf
+    result = Fit(
+        task.structure,
+        k=problem.k,
+        starts=first.started,
+        agreeing=field.within(_AGREE).starts() if not task.patience or field.best < _HOPPED * leaders.best else 0,
+        searches=int(task.patience > 0 and not task.continues),
+    )
     if winner.best < before:
-        return scored(search, result._replace(agreeing=max(agreeing, 1)), winner.values[0])
-    failures = first.failures + search.failures
-    return result if earlier.values else result._replace(k=problem.k, failure=max(failures, key=failures.__getitem__))
+        result = scored(search, result._replace(agreeing=max(result.agreeing, 1)), winner.values[0])
+    elif not held:
+        failures = first.failures + search.failures
+        result = result._replace(failure=max(failures, key=failures.__getitem__))
+    return Outcome(result._replace(seconds=first.seconds + search.seconds * (search is not first)), reached)
+
+
+def attempt(prepared: PreparedData, task: Task, strategy: Strategy = STRATEGY) -> Outcome:
+    """Carry out a task. `combined` joins the outcome with what was known."""
+    try:
+        return _attempt(prepared, task, strategy)
+    except OutOfTime:
+        return Outcome(Fit(task.structure, failure=OUT_OF_TIME), math.inf)
+
+
+def _repeats(prepared: PreparedData, own: float, best: float) -> bool:
+    return own <= best * (1 + max(_REPEATS[0] / prepared.observations, _REPEATS[1])) + negligible(prepared)
+
+
+def combined(prepared: PreparedData, earlier: Fit | None, outcome: Outcome) -> Fit:
+    """The better of an earlier fit and an attempt's, with the counts of both."""
+    new, earlier = outcome.fit, earlier or Fit(outcome.fit.structure)
+    before = float(misfit(prepared, earlier.deviance))
+    best = new if new.deviance < earlier.deviance or not earlier.values else earlier
+    least = float(misfit(prepared, best.deviance))
+    parts = [(earlier, before), (new._replace(repeats=new.searches), outcome.misfit)] if best.values else []
+    return best._replace(
+        starts=earlier.starts + new.starts,
+        agreeing=sum(fit.agreeing for fit, own in parts if own <= _AGREE * least + negligible(prepared)),
+        searches=earlier.searches + new.searches,
+        repeats=sum(fit.repeats for fit, own in parts if _repeats(prepared, own, least)),
+        seconds=earlier.seconds + new.seconds,
+    )
+
+
+def fit(prepared: PreparedData, task: Task, strategy: Strategy = STRATEGY) -> Fit:
+    """The structure's best fit from this attempt and the earlier one."""
+    return combined(prepared, task.earlier, attempt(prepared, task, strategy))

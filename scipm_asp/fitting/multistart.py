@@ -5,7 +5,9 @@ compared by their *misfit*, which is the error under a named loss, and behaves l
 """
 
 import math
+import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,64 +16,101 @@ import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import PRECISE, TIGHT, Accuracy
-from scipm_asp.dynamics.kernel.layout import LANES
 from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS, TOO_MANY_STEPS
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.points import Points, unjudged
 from scipm_asp.fitting.starts import Starts
+from scipm_asp.fitting.strategy import GLANCE, POLISH, ROUGH, STRATEGY, Descent, Strategy
 
-_GLANCE = Accuracy(tolerance=2e-2, floor=1e-2, steps=25, ceiling=1e12, rationed=True)
-_ROUGH = Accuracy(tolerance=1e-3, floor=1e-3, steps=600, ceiling=1e12)
-POLISH = Accuracy(tolerance=2e-6, floor=1e-6, steps=5000, ceiling=1e15, resolution=400, slides=20_000)
-_NUDGES = (1.0, 10), (0.4, 4), (0.15, 5), (0.05, 5)  # the share of the way to the data, and the iterations spent on it
-_WARM_NUDGE = 0.3
-_FREE_ITERATIONS = 10
+FIELD = 8  # the fewest starts that race each other
+_BUDGETS = (200, 0.85), (20_000, 1.0)  # steps for screening, and the share of draws that must have needed more
+_NEAR = 1.3  # a loose descent may end with this multiple of the misfit that its basin has
+_WARM_EACH = 4  # the fewest starts from each warm start
+_WARM_DRAWS = 24
+_HOLDS = 2e-3  # the share by which a polished misfit may change at tight tolerance
+_CLEAR_LEAD = 1.05  # a polished point must not end above this multiple of the next one's loose misfit
+_LOST = 1e-12  # the squared share of a value that is lost in the integrator's own error
+_CALL_SECONDS = 1e-4  # nominal, for the Python around each call of the kernel
 _UNSTABLE = "unstable: the error changes with the integrator's tolerance"
+
+
+class OutOfTime(Exception):
+    """The search's deadline has passed."""
 
 
 def misfit(prepared: PreparedData, deviance: Any) -> Any:
     """1 for the data's mean. It falls exponentially with the deviance, and far above 1 it rises in proportion."""
     excess = (deviance - prepared.reference) / prepared.observations
-    return np.where(excess < 1, np.exp(np.clip(excess, -690, 1)), math.e * excess)
+    return np.where(excess < 1, np.exp(np.minimum(np.maximum(excess, -690), 1)), math.e * excess)
+
+
+def negligible(prepared: PreparedData) -> float:
+    """A misfit so small that it is lost in the integrator's own error."""
+    loss = prepared.loss.loss
+    shares = [(own.values**2).max() / prepared.loss.variances[name] for name, own in prepared.measured.items()]
+    return (
+        _LOST * (1.0 if loss.logarithms else sum(shares) / len(shares)) * (1 if loss.scaled else prepared.observations)
+    )
 
 
 class MultiStart:
-    """One attempt's descents. Until a step is `final`, the noise keeps the values in `around`, or typical ones."""
+    """One attempt's descents. The noise begins with its values in `around`, or with typical ones."""
 
-    def __init__(self, problem: EstimationProblem, seed: list[int], around: Values | None = None) -> None:
+    def __init__(
+        self, problem: EstimationProblem, seed: list[int], around: Values | None = None, strategy: Strategy = STRATEGY
+    ) -> None:
         self.problem, self.compiled, self.starts = problem, problem.compiled(), Starts(problem, seed, around)
-        self._accuracy, self._outcome = _ROUGH, np.zeros(0)
+        self.strategy, self._accuracy, self._outcome = strategy, ROUGH, np.zeros(0)
         self._held = {True: problem.held.astype(float), False: (problem.held | problem.of_noise).astype(float)}
         self._reweights, prepared = problem.reweights, problem.prepared
         self._staged = self._reweights or bool(problem.of_noise.any())
+        self.nudges = bool(strategy.nudged) and any(own.is_state for own in prepared.measured.values())
         self.penalty = problem.noise_count * math.log(prepared.observations) * prepared.auto
-        self.failures = Counter[str]()
-        self.started, self._around = 0, around
+        self.failures, self.deadline = Counter[str](), math.inf
+        self.started, self._calls, self._around = 0, 0, around
         self.nudged_leaders = np.zeros((0, len(problem.unknowns)))
 
+    @property
+    def seconds(self) -> float:
+        """The nominal time of the work so far."""
+        return self.compiled.seconds + _CALL_SECONDS * self._calls
+
     def run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
+        if not points:
+            return points
+        if time.time() > self.deadline:
+            raise OutOfTime
         options = {"held": self._held[final], "reweight": final and self._reweights} | options
         results = self.compiled.run(points.values, accuracy, **options)
-        self._outcome = results.outcome
-        self.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
+        self._outcome, self._calls = results.outcome, self._calls + 1
+        if results.outcome.any():
+            self.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
         deviances = self.problem.deviances(results.totals, common_noise=not final) + self.penalty
         return Points(results.values, misfit(self.problem.prepared, deviances), points.roots).ranked()
 
-    def _screen(self, values: Floats, keep: int, final: bool = False, nudging: float = 0.0) -> Points:
+    def descend(self, points: Points, descents: Iterable[Descent]) -> Points:
+        """The points after each of some descents in turn, best first."""
+        for own in descents:
+            accuracy = self._accuracy._replace(tolerance=own.tolerance, floor=own.tolerance)
+            options = {name: getattr(own, name) for name in ("iterations", "nudging", "settled", "damping")}
+            points = self.run(points[: max(round(own.share * len(points)), FIELD)], accuracy, own.final, **options)
+        return points
+
+    def screen(self, values: Floats, keep: int, final: bool = False, nudging: float = 0.0) -> Points:
         """The best of some new starts. Their step budget is small, unless nearly all of them need more."""
         if not (drawn := unjudged(values)):
             return drawn
-        found = self.run(drawn, _GLANCE, final, nudging=nudging)
-        for steps, share in (200, 0.85), (20_000, 1.0):
+        found = self.run(drawn, GLANCE, final, nudging=nudging)
+        for steps, share in _BUDGETS:
             if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
-                if steps > _ROUGH.steps and self._known_to_be_easy:
+                if steps > ROUGH.steps and self._known_to_be_easy:
                     break
-                self._accuracy = _ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
+                self._accuracy = ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
                 del self.failures[REASONS[TOO_MANY_STEPS]]  # the larger budget shows what really happens
-                longer = _ROUGH._replace(steps=steps, rationed=True)
-                found = self.run(drawn[: max(keep, LANES)], longer, final, nudging=nudging)
+                longer = ROUGH._replace(steps=steps, rationed=True)
+                found = self.run(drawn[: max(keep, FIELD)], longer, final, nudging=nudging)
         found = found[:keep]
         self.started += len(found)
         return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))
@@ -79,77 +118,67 @@ class MultiStart:
     @cached_property
     def _known_to_be_easy(self) -> bool:
         """Whether the values in `around` need no more than the usual budget. Starts that need far more are astray."""
-        return bool(self._around and not self.compiled.run(self.starts.completed([self._around]), _ROUGH).outcome[0])
-
-    def descend(self, points: Points, iterations: int, final: bool = False, nudging: float = 0.0) -> Points:
-        settled = 1e-2 if nudging else 3e-3
-        return self.run(
-            points, self._accuracy, final, iterations=iterations, nudging=nudging, settled=settled, damping=3.0
-        )
+        return bool(self._around and not self.compiled.run(self.starts.completed([self._around]), ROUGH).outcome[0])
 
     def _varied(self, points: Points, count: int) -> Points:
         """The points, made up to a number with small variations on the best two."""
         copies = points[:2].cycled(count - len(points))
         return points + replace(copies, values=self.starts.jittered(copies.values))
 
-    def _reshuffled(self, points: Points, iterations: int) -> Points:
-        """Add descents from the leaders with some values redrawn.
+    def _nudged(self, count: int, reshuffles: int) -> Points:
+        """Descend while the simulation is nudged to the data ever more weakly. Each stage's leaders are kept.
 
-        Under full nudging each state is fitted almost alone, so one process can be mended without spoiling the rest.
+        Under full nudging each state is fitted almost alone, so values can be redrawn without spoiling the rest.
         """
-        far = self._screen(self.starts.shaken(points[:4].cycled(3 * LANES).values), LANES, nudging=1.0)
-        return (points + self.descend(far, iterations, nudging=1.0)).ranked().distinct(self.problem.box)
-
-    def nudged(self, count: int) -> Points:
-        """Descend while the simulation is nudged to the data ever more weakly. Each stage's leaders are kept."""
-        points = self._screen(self.starts.random(4 * count, at_data=0.5), count, nudging=_NUDGES[0][0])
+        first, box = self.strategy.nudged[0], self.problem.box
+        points = self.screen(self.starts.random(self.strategy.draws * count, at_data=0.5), count, nudging=first.nudging)
         released = points[:0]
-        for nudging, iterations in _NUDGES:
-            points = self.descend(points, iterations, nudging=nudging).distinct(self.problem.box)
-            for _ in range((count - LANES) // 4 if nudging == 1 else 0):
-                points = self._reshuffled(points, iterations)
-            if nudging > _WARM_NUDGE:
+        for place, descent in enumerate(self.strategy.nudged):
+            points = self.descend(points, [descent]).distinct(box)
+            for _ in range(reshuffles if descent is first else 0):
+                shaken = self.starts.shaken(points[: FIELD // 2].cycled(3 * FIELD).values)
+                points = (points + self.descend(self.screen(shaken, FIELD, nudging=first.nudging), [first])).ranked()
+                points = points.distinct(box)
+            if place < 2:
                 self.nudged_leaders = np.vstack([self.nudged_leaders, points.values[:2]])
             released = points[: count // 4] + released
             points = self._varied(points[: count - count // 4], count)
         return released
 
-    def plain(self, count: int) -> Points:
-        """Descend freely, which does better for structures that cannot follow the data."""
-        points = self._screen(self.starts.random(2 * count, at_data=0.3), count)
-        return self.descend(points, 7)[: count // 2]
-
-    def fresh(self, count: int) -> Points:
-        count = max(count, LANES)
-        points = self.descend(self.nudged(count // 2) + self.plain(count), _FREE_ITERATIONS)
-        return self.descend(points[: max(LANES, count // 4)], _FREE_ITERATIONS, final=True) if self._staged else points
+    def fresh(self, count: int, reshuffles: int = 0) -> Points:
+        """Where so many random starts end, after so many rounds of `reshuffles` under full nudging."""
+        count, strategy = max(count, FIELD), self.strategy
+        draws = strategy.draws * count // (2 if self.nudges else 1)
+        points = self.descend(self.screen(self.starts.random(draws, at_data=0.3), count), strategy.plain)
+        if self.nudges:
+            points = self._nudged(count // 2, reshuffles) + points[: count // 2]
+        return self.descend(points, [own for own in strategy.released if self._staged or not own.final])
 
     def warm(self, warm_starts: tuple[Values, ...]) -> Points:
-        """Descend from other structures' values: directly, and after nudging, since new processes shift the cycles."""
-        values = self.starts.warm(warm_starts, max(4, 3 * LANES // len(warm_starts)))
-        direct = self._screen(values, LANES // 2, final=True)
-        nudged = self.descend(self._screen(values, LANES, nudging=_WARM_NUDGE), 5, nudging=_WARM_NUDGE)
-        return self.descend(direct + nudged[: LANES - len(direct)], _FREE_ITERATIONS, final=True)
-
-    def hop(self, points: Points) -> Points:
-        """Descend from near the best two points, and from further off."""
-        far = self._screen(self.starts.shaken(points[:2].cycled(2 * LANES).values), LANES // 2)
-        return self.descend(self._varied(points[:2], LANES - len(far)) + far, _FREE_ITERATIONS, final=True)
+        """Where descents from other structures' values end."""
+        values = self.starts.warm(warm_starts, max(_WARM_EACH, _WARM_DRAWS // len(warm_starts)))
+        descents = self.strategy.warm_nudged if self.nudges else ()
+        points = self.screen(values, FIELD // 2 if descents else FIELD, final=True)
+        if descents:
+            points += self.descend(self.screen(values, FIELD, nudging=descents[0].nudging), descents)[
+                : FIELD - len(points)
+            ]
+        return self.descend(points, self.strategy.warm)
 
     def settle(self, points: Points) -> Points:
-        leaders = points.within(1.3).distinct(self.problem.box)[:LANES]
-        return self.run(leaders, self._accuracy, True, iterations=25, settled=6e-4, damping=0.3)
+        return self.descend(points.within(_NEAR).distinct(self.problem.box)[:FIELD], [self.strategy.settling])
 
     def polish(self, points: Points, iterations: int = 100, settled: float = 3e-5) -> Points:
         """The best point whose misfit holds at tight tolerance. Where it does not, the integration was too loose."""
+        lost = negligible(self.problem.prepared)
         for place in range(len(points)):
             point = points[place : place + 1]
             for accuracy in POLISH, PRECISE._replace(tolerance=1e-8):
                 point = self.run(point, accuracy, True, iterations=iterations, settled=settled, damping=0.1)
                 checked = self.run(point, TIGHT, True)
-                if checked and math.isclose(checked.best, point.best, rel_tol=2e-3, abs_tol=self.negligible):
+                if checked and math.isclose(checked.best, point.best, rel_tol=_HOLDS, abs_tol=lost):
                     rivals = points[place + 1 :]
-                    if checked.best < 1.05 * rivals.best:
+                    if checked.best < _CLEAR_LEAD * rivals.best:
                         return checked
                     return (checked + self.polish(rivals)).ranked()[:1]
             self.failures[_UNSTABLE] += len(checked) * self.failures.total() + len(checked)
@@ -157,14 +186,3 @@ class MultiStart:
 
     def judge(self, values: Floats) -> Points:
         return self.run(unjudged(values), TIGHT, True)
-
-    @property
-    def negligible(self) -> float:
-        """A misfit so small that it is lost in the integrator's own error."""
-        prepared = self.problem.prepared
-        shares = [(own.values**2).max() / prepared.loss.variances[name] for name, own in prepared.measured.items()]
-        return (
-            1e-12
-            * (1.0 if prepared.loss.loss.logarithms else float(np.mean(shares)))
-            * (1 if prepared.loss.loss.scaled else prepared.observations)
-        )

@@ -15,9 +15,7 @@ from scipm_asp.estimation.problem import EstimationProblem, Predicted
 
 _FEWEST = 8  # measurements of a variable from which its noise can be told
 _PER_WILD = 50  # at most one in so many measurements is wild, beside the first
-_LEANING = (
-    3.0  # times ln n: a fit leans toward a wild value, so leaving it out gains more than its error shows
-)
+_LEANING = 3.0  # times ln n: a fit leans toward a wild value, so leaving it out gains more than its error shows
 _WORTH_A_FIT = 0.5  # the fall in deviance that residuals must promise
 _CARRY_EVIDENCE = 2.0  # n r^2 of the residuals' autocorrelation r, from which a fit may repay BIC's penalty
 _NEEDED = 3.0  # in units of ln n: n gain^2 from which a carry-over surely repays that penalty

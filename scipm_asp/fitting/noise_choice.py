@@ -10,21 +10,17 @@ import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.estimation.noise import NoiseModel
-from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import estimation
-from scipm_asp.fitting.multistart import POLISH, MultiStart
+from scipm_asp.fitting.multistart import MultiStart
 from scipm_asp.fitting.noise_changes import changes, open_variables
 from scipm_asp.fitting.points import Points, unjudged
+from scipm_asp.fitting.strategy import POLISH
 from scipm_asp.structure import Structure
 
 _ROUNDS = 4
 _GAINS = 0.3, 0.8  # starts for a new gain or correlation
+_DESCENT = {"iterations": 30, "settled": 2e-4, "damping": 0.3}
 _TRIAL = POLISH._replace(tolerance=3e-5, floor=1e-5, resolution=100, slides=500)
-
-
-def first_noise(prepared: PreparedData) -> NoiseModel:
-    """The noise that a search begins with."""
-    return prepared.stated_noise
 
 
 def _proposals(search: MultiStart, vector: Floats) -> Iterable[list[NoiseModel]]:
@@ -51,7 +47,9 @@ def _refitted(
     )
     if (new := (source < 0) & trial.problem.box.linear).any():
         starts = np.concatenate([np.where(new, gain, starts) for gain in _GAINS])
-    return trial, trial.run(unjudged(starts), _TRIAL, True, iterations=30, settled=2e-4, damping=0.3)
+    found = trial.run(unjudged(starts), _TRIAL, True, **_DESCENT)
+    search.compiled.seconds += trial.seconds
+    return trial, found
 
 
 def with_better_noise(
@@ -59,12 +57,12 @@ def with_better_noise(
 ) -> tuple[MultiStart, Points]:
     """The search under the best noise that can be found from these points, and its points there, best first.
 
-    A model whose misfit is far above `cutoff` keeps the noise that it has.
+    A model whose misfit is above `cutoff` keeps the noise that it has.
     """
-    if not open_variables(search.problem.prepared) or not field or field.best > 1.3 * cutoff:
+    if not open_variables(search.problem.prepared) or not field or field.best > cutoff:
         return search, field
     tried, others = {search.problem.noise}, np.vstack([field.values[1:2], search.nudged_leaders[:2]])
-    best = search.run(field[:1], _TRIAL, True, iterations=30, settled=2e-4, damping=0.3) or field[:1]
+    best = search.run(field[:1], _TRIAL, True, **_DESCENT) or field[:1]
     first = search
     for _ in range(_ROUNDS):
         for group in _proposals(search, best.values[0]):

@@ -1,5 +1,6 @@
 """Where descents begin: at random, at related structures' values, or near the best so far."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,13 @@ _LINEAR, _AT_TOP = 0.25, 0.2
 _LIKE_DATA = 0.7  # the share of measured states' random initial values that are one of their measurements
 _REDRAWN = 0.3
 _JITTER = 0.03
+# Toward both ends of a range of so many decades, a parameter stops mattering, and a descent cannot bring it back. So
+# each start draws such values from the middle of their ranges, out to a random share of the way.
+_VAST, _LEAST_REACH = 4 * math.log(10), 0.3
+_FAVOUR = 2.5  # the power by which hops favour the better parents
+_FEW = 2  # about so many values are redrawn in the smallest hop
+_EDGE = 0.15  # of a range on the search scale
+_HOP_SPREADS, _HOP_SHARES = (0.03, 0.15), (0.2, 0.7)
 _RELATIVE_NOISE = 0.5  # where a parameter of an sd formula starts if it is a share of the value
 
 
@@ -40,6 +48,7 @@ class Starts:
         for k in np.flatnonzero(problem.of_noise).tolist():
             known = unknowns[k].of(around) if around and around.noise_model == problem.noise else np.nan
             self.noise[k] = next(v for v in (known, self._guesses[k], self._typical_noise(unknowns[k])) if v == v)
+        self._vast = (self._box.low > 0) & (self._box.span > _VAST)
         self._guessed = bool(np.isfinite(self._guesses[~problem.of_noise]).any())
 
     def _typical_noise(self, unknown: Unknown) -> float:
@@ -72,6 +81,9 @@ class Starts:
         uniform, kind = self._rng.random((2, count, len(first)))
         values = np.where(kind < _LINEAR, box.low + uniform * (box.high - box.low), box.value(uniform))
         values = np.where(kind > 1 - _AT_TOP, box.high, values)
+        if self._vast.any():
+            reach = self._rng.uniform(_LEAST_REACH, 1, (count, 1))
+            values = np.where(self._vast, box.value(0.5 + reach * (uniform - 0.5)), values)
         if (measured := np.isfinite(first)).any():
             guess = box.value(uniform)
             for k, own in self._measured.items():
@@ -110,3 +122,23 @@ class Starts:
         order = self._rng.random(values.shape)
         redrawn = (order < _REDRAWN) | (order == order.min(axis=1, keepdims=True))
         return np.where(redrawn, self.random(len(values), 0.0), values)
+
+    def moved(self, parents: Floats, count: int) -> Floats:
+        """Hops from some optima, best first. Each kind of hop has found optima that the others missed."""
+        box, rng = self._box, self._rng
+        positions = box.position(parents)
+        chosen = (len(parents) * rng.random(count) ** _FAVOUR).astype(int)
+        own, mate = positions[chosen], positions[rng.integers(len(parents), size=count)]
+        drawn, order = box.position(self.random(count + 1, 0.3)[1:]), rng.random(own.shape)
+        few = (order < _FEW / own.shape[1]) | (order == order.min(axis=1, keepdims=True))
+        noise = rng.standard_normal(own.shape)
+        hops = [
+            np.where(few, drawn, own),
+            np.where(order < _REDRAWN, drawn, own),
+            own + rng.uniform(*_HOP_SPREADS, (count, 1)) * noise,
+            own + rng.uniform(*_HOP_SHARES, (count, 1)) * (drawn - own),
+            np.where((np.abs(own - 0.5) > 0.5 - _EDGE) & (order > _REDRAWN), drawn, own + _JITTER * noise * few),
+            np.where(order < 0.5, own, mate) + _JITTER * noise,
+        ]
+        moved = np.array(hops)[np.arange(count) % len(hops), np.arange(count)]
+        return np.where(self._problem.of_noise, parents[chosen], box.value(moved))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from scipm_asp.estimation.types import Values
 from scipm_asp.structure import Structure
 
-_AGREEING = 3
+_SMOOTH = 0.25  # where this share of single starts reach the best, the error surface has few basins
+_SMOOTH_REPEATS, _ROUGH_REPEATS = 2, 4  # the independent searches that must reach an optimum to confirm it
 
 
 class Task(NamedTuple):
@@ -15,6 +16,9 @@ class Task(NamedTuple):
     It draws `starts` fresh starts, and more from `warm_starts`, which are the values of related structures. `earlier`
     is the best that the structure has reached so far. A fit whose deviance stays above `polish_cutoff` is not polished.
     With neither kind of start, the attempt polishes `earlier` to the end.
+
+    With `patience`, it is a whole search: it hops between basins until so many generations bring nothing. Unless it
+    `continues` from `earlier`, it is independent of that. It is given up at the `deadline`, a time since the epoch.
     """
 
     structure: Structure
@@ -23,13 +27,17 @@ class Task(NamedTuple):
     warm_starts: tuple[Values, ...] = ()
     earlier: "Fit | None" = None
     polish_cutoff: float = math.inf
+    patience: int = 0
+    continues: bool = False
+    deadline: float = math.inf
 
 
 class Fit(NamedTuple):
     """A structure's best values and their scores, or else the reason why there are none.
 
     `deviance` is what a fit minimises: twice `nll`, plus the priors, plus BIC's penalty for the `noise_count` values of
-    the noise that are fitted beside the `k` of the model. `agreeing` of the `starts` that were tried ended there.
+    the noise that are fitted beside the `k` of the model. `agreeing` of the `starts` that were tried ended there, and
+    `repeats` of the independent whole `searches`. All of that took so many nominal `seconds`.
     """
 
     structure: Structure
@@ -43,8 +51,19 @@ class Fit(NamedTuple):
     agreeing: int = 0
     test_error: float | None = None
     failure: str | None = None
+    searches: int = 0
+    repeats: int = 0
+    seconds: float = 0.0
+
+    @property
+    def smooth(self) -> bool:
+        return self.agreeing >= _SMOOTH * self.starts and self.repeats == self.searches
+
+    @property
+    def repeats_needed(self) -> int:
+        return 0 if not self.k else _SMOOTH_REPEATS if self.smooth else _ROUGH_REPEATS
 
     @property
     def confirmed(self) -> bool:
-        """Whether so many starts agree that a better optimum is unlikely."""
-        return not self.k or self.agreeing >= _AGREEING
+        """Whether so many independent searches agree that a better optimum is unlikely."""
+        return self.repeats >= self.repeats_needed

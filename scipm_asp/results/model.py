@@ -62,6 +62,7 @@ class Model:
             raise ValueError(f"a failed fit is no model: {fit.failure}")
         self.prepared, self.values, self.structure = prepared, fit.values, fit.structure
         self.starts, self.agreeing, self.confirmed = fit.starts, fit.agreeing, fit.confirmed
+        self.searches, self.repeats = fit.searches, fit.repeats
         self.rank, self.weight, self.tied_with = standing or Standing()
         self.score = score = score_of(prepared, fit, size_penalty(size_penalties, len(fit.structure)))
         self.error, self.nll, self.k, self.test_error = score.error, score.nll, score.k, score.test_error
@@ -210,7 +211,17 @@ class Model:
             "processes": self.processes,
             **{
                 name: getattr(self, name)
-                for name in (*SCORES, "k", "weight", "tied_with", "starts", "agreeing", "confirmed")
+                for name in (
+                    *SCORES,
+                    "k",
+                    "weight",
+                    "tied_with",
+                    "starts",
+                    "agreeing",
+                    "searches",
+                    "repeats",
+                    "confirmed",
+                )
             },
             "parameters": self.parameters,
             "initial": self.initial,

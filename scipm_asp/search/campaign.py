@@ -6,13 +6,16 @@ Tasks depend only on earlier stages, so the results are the same however the wor
 import heapq
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.fit import OUT_OF_TIME, combined
 from scipm_asp.fitting.types import Fit, Task
 from scipm_asp.results.inputs import Notes, Settings
 from scipm_asp.scoring import Score, guide_for, size_penalty
@@ -44,9 +47,19 @@ class Ended(Exception):
     """The search is to end early. The argument says why."""
 
 
+class Attempt(NamedTuple):
+    """The part of a `Task` that a strategy chooses."""
+
+    structure: Structure
+    starts: int
+    patience: int = 0
+    continues: bool = False
+
+
 class _Standing(NamedTuple):
     score: float
     deviance: float
+    seconds: float
 
 
 @dataclass
@@ -71,6 +84,7 @@ class Campaign:
         )
         self._standings, self._fits = dict[Structure, _Standing](), dict[Structure, Fit]()
         self._unsaved, self._saved_at = list[tuple[int, Fit]](), time.monotonic()
+        self.seconds = self.confirming_seconds = 0.0  # nominal
         self._learn(self.store.fits(self.stage) if self.stage else ())
         self.tried, self.refits = len(self._standings), 0
         self.leader: Fit | None = next(iter(self.best(1)), None)
@@ -81,6 +95,10 @@ class Campaign:
         return self._guide.of(
             Score(fit.error, fit.nll, fit.k, fit.noise_count, self.prepared.observations, self.settings.loss, penalty)
         )
+
+    def gap(self, fit: Fit, leader: Fit) -> float:
+        """The fall in deviance that would put a fit level with the leader."""
+        return fit.deviance - leader.deviance if self._guide.guide == "error" else self.score(fit) - self.score(leader)
 
     def known(self, structure: Structure) -> Fit | None:
         """The structure's best fit so far, or None if it has not been tried."""
@@ -118,27 +136,57 @@ class Campaign:
 
         When `screening`, fits that are far behind the leader are not polished.
         """
-        done, improved = list[Fit](), list[Fit]()
-        todo, seed = [], self.settings.seed * 1_000_003 + self.stage
-        for structure in structures:
+        attempts = [Attempt(structure, math.ceil(starts * self.settings.effort)) for structure in structures]
+        return self.attempt(activity, attempts, warm_starts, self._polish_cutoff() if screening else math.inf)
+
+    def attempt(
+        self,
+        activity: str,
+        attempts: Sequence[Attempt],
+        warm_starts: Callable[[Structure], Sequence[Values]] = lambda _: (),
+        cutoff: float = math.inf,
+    ) -> list[Fit]:
+        """One stage of attempts, among which those at one structure follow each other. Gives the improved fits."""
+        done, improved, todo = list[Fit](), list[Fit](), list[tuple[int, Attempt]]()
+        for structure, own in groupby(attempts, lambda one: one.structure):
             if self.stage < self._saved_stages and (saved := self.store.attempt(self.stage, structure.id)):
                 self._take(saved, done, improved)
             else:
-                todo.append(structure)
-        starts, cutoff = math.ceil(starts * self.settings.effort), self._polish_cutoff() if screening else math.inf
-        tasks = (Task(s, seed, starts, tuple(warm_starts(s)), self.known(s), cutoff) for s in todo)
+                todo += enumerate(own)
+        seed, deadline = self.settings.seed * 1_000_003 + self.stage, self.deadline - time.monotonic() + time.time()
+        tasks = (
+            Task(
+                s,
+                seed + (copy << 40),
+                starts,
+                tuple(warm_starts(s)),
+                self.known(s),
+                cutoff,
+                patience,
+                continues,
+                deadline if patience else math.inf,
+            )
+            for copy, (s, starts, patience, continues) in todo
+        )
+        left, so_far = Counter(one.structure for _, one in todo), dict[Structure, Fit]()
         self._report(activity)
         with closing(self.workers.run(tasks, len(todo))) as batches:
-            for fits in batches:
-                for fit in fits:
-                    self._unsaved.append((self.stage, fit))
-                    self._take(fit, done, improved)
+            for outcomes in batches:
+                for outcome in outcomes:
+                    if outcome.fit.failure == OUT_OF_TIME:
+                        raise Ended("time-limit")
+                    structure = outcome.fit.structure
+                    so_far[structure] = combined(self.prepared, so_far.get(structure) or self.known(structure), outcome)
+                    left[structure] -= 1
+                    if not left[structure]:
+                        self._unsaved.append((self.stage, so_far[structure]))
+                        self._take(so_far.pop(structure), done, improved)
                 if time.monotonic() > self._saved_at + _SAVING_SECONDS:
                     self.save()
                 self._report(activity)
                 if self.tried and time.monotonic() > self.deadline:
                     raise Ended("time-limit")
-        self._learn(done)
+        self._learn(sorted(done, key=lambda fit: fit.structure))  # sums must not depend on what was resumed
         self.stage += 1
         return improved
 
@@ -149,7 +197,11 @@ class Campaign:
 
     def _learn(self, fits: Iterable[Fit]) -> None:
         for fit in fits:
-            self._standings[fit.structure], self._fits[fit.structure] = _Standing(self.score(fit), fit.deviance), fit
+            self.seconds += fit.seconds - (earlier.seconds if (earlier := self._standings.get(fit.structure)) else 0.0)
+            self._standings[fit.structure], self._fits[fit.structure] = (
+                _Standing(self.score(fit), fit.deviance, fit.seconds),
+                fit,
+            )
         if len(self._fits) > 2 * _KEPT_FITS:
             self._fits = {
                 s: self._fits[s] for s in heapq.nsmallest(_KEPT_FITS, self._fits, key=self._standings.__getitem__)

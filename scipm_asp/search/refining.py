@@ -9,15 +9,20 @@ from itertools import groupby
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Campaign
+from scipm_asp.search.confirming import Confirmation
 from scipm_asp.structure import Structure
 
+FEW = 100  # up to so many structures all get full effort at once; more are screened first
 PAGE = 2048  # structures in one stage
 _SHARING_ROUNDS = 3
 _SHARERS = 60
 _WARM_STARTS = 8
-_SURE = 0.25  # a leader gets new starts if fewer than this share of its starts reached its error
-_CONFIRMING_ROUNDS = 3
 _WORTH_SHARING = 1.1  # a structure starts from those whose error is at most this multiple of its own
+_SECOND_LOOK = 20, 500  # one in so many screened structures gets a full fit, and at most so many
+_FULL_STARTS = 16
+_NEIGHBOURS = 60  # of a leader, that get a full fit
+_NESTING = 100  # leaders that larger structures are checked against
+_POLISHED = 5, 30  # the fewest and the most leaders that are polished to the end
 
 
 class Relatives:
@@ -60,7 +65,7 @@ def _share(campaign: Campaign, improved: list[Fit]) -> None:
 
 def _mend_supersets(campaign: Campaign) -> None:
     """Restart each structure that fits worse than one it contains from that one's values, smallest first."""
-    relatives = Relatives(leaders(campaign, 100))
+    relatives = Relatives(leaders(campaign, _NESTING))
     for _, same_size in groupby(sorted(campaign.deviances(), key=lambda structure: (len(structure), structure)), len):
         better: dict[Structure, Structure] = {}
         for structure in same_size:
@@ -80,38 +85,39 @@ def _no_warm_starts(structure: Structure) -> list[Values]:
     return []
 
 
-def _doubtful(fit: Fit) -> bool:
-    return fit.agreeing < _SURE * fit.starts
+def _fit_fully(campaign: Campaign, fits: list[Fit], sources: list[Fit]) -> list[Fit]:
+    """Give a full fit to those that have only been screened."""
+    screened = [fit.structure for fit in fits if fit.starts < 2 * _FULL_STARTS and not fit.searches]
+    return campaign.fit("Refining", screened, _FULL_STARTS, partial(Relatives(sources).nearest, _WARM_STARTS))
 
 
-def _confirmed(fit: Fit) -> bool:
-    """A few starts that agree say little until many have had the chance to do better."""
-    return not _doubtful(fit) or (fit.agreeing >= 3 and fit.starts >= 100)
-
-
-def _confirm(campaign: Campaign) -> None:
-    """Polish the leaders to the end. While few starts have reached the best model's error, try many more."""
-    for rounds_left in range(_CONFIRMING_ROUNDS, -1, -1):
-        polished = [fit.structure for fit in campaign.best(min(5 + campaign.tried // 20, 30))]
-        _share(campaign, campaign.fit("Polishing", polished, 0, _no_warm_starts))
-        best = campaign.best(3)
-        if not rounds_left or not best or _confirmed(best[0]):
-            return
-        unsure = [fit.structure for fit in best if not _confirmed(fit)]
-        _share(campaign, campaign.fit("Confirming", unsure, 48, _no_warm_starts))
+def _neighbours(campaign: Campaign, leader: Fit) -> list[Fit]:
+    """The tried structures that the leader reduces to by one instance, or that are one swap away, best first."""
+    own = frozenset(leader.structure)
+    near = sorted((d, s) for s, d in campaign.deviances().items() if len(s) <= len(own) and len(own.difference(s)) == 1)
+    return [fit for _, structure in near[:_NEIGHBOURS] if (fit := campaign.known(structure))]
 
 
 def refine(campaign: Campaign, screened: bool) -> None:
-    """Give ever fewer leaders ever more starts, let the best values spread, and retry the doubtful."""
+    """Give the leaders of a screening full fits, let the best values spread, and search those that could win."""
     if campaign.settings.guesses_only:
         return
-    for count, starts in ((min(campaign.tried // 20, 500), 16), (30, 64)) if screened else ((1, 32),):
-        fits = leaders(campaign, count)
-        campaign.fit(
-            "Refining", [fit.structure for fit in fits], starts, partial(Relatives(fits).nearest, _WARM_STARTS)
-        )
+    if screened:
+        fits = leaders(campaign, min(campaign.tried // _SECOND_LOOK[0], _SECOND_LOOK[1]))
+        _fit_fully(campaign, fits, fits)
     _share(campaign, leaders(campaign, _SHARERS))
-    doubtful = [fit.structure for fit in leaders(campaign, 25) if _doubtful(fit)]
-    _share(campaign, campaign.fit("Trying again", doubtful, 16, _no_warm_starts))
-    _confirm(campaign)
-    _mend_supersets(campaign)
+    confirmation, seen = Confirmation(campaign), set[Structure]()
+    while best := campaign.best(1):
+        if best[0].structure not in seen and campaign.planned > FEW:
+            seen.add(best[0].structure)
+            _share(campaign, _fit_fully(campaign, _neighbours(campaign, best[0]), best))
+        elif (improved := confirmation.step()) is not None:
+            _share(campaign, improved)
+        else:
+            count = min(_POLISHED[0] + campaign.tried // _SECOND_LOOK[0], _POLISHED[1])
+            _share(
+                campaign, campaign.fit("Polishing", [fit.structure for fit in campaign.best(count)], 0, _no_warm_starts)
+            )
+            _mend_supersets(campaign)
+            if campaign.best(1)[0].structure == best[0].structure:
+                return

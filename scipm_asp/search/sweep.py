@@ -9,11 +9,10 @@ from scipm_asp.search.campaign import Campaign, Ending
 from scipm_asp.search.cost import fit_seconds
 from scipm_asp.search.foresight import Foresight
 from scipm_asp.search.guided import Climb
-from scipm_asp.search.refining import PAGE, Relatives, leaders, refine
+from scipm_asp.search.refining import FEW, PAGE, Relatives, leaders, refine
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
 
-FEW = 100  # up to so many structures all get full effort at once; more are screened first
 _STARTS, _SCREENING_STARTS = 16, 8
 _RELATIVES = 50  # leaders, whose values others start from and whose neighbours come early
 _NEIGHBOURS = 50  # of each

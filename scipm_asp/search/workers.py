@@ -19,8 +19,8 @@ from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.errors import InputError
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Problem
-from scipm_asp.fitting.fit import fit
-from scipm_asp.fitting.types import Fit, Task
+from scipm_asp.fitting.fit import Outcome, attempt
+from scipm_asp.fitting.types import Task
 from scipm_asp.search import remote
 
 _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, short enough to lose nothing
@@ -36,11 +36,11 @@ def _prepared(problem: bytes) -> PreparedData:
     return PreparedData(pickle.loads(problem))
 
 
-def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Fit], float]:
+def fit_batch(problem: bytes, tasks: list[Task]) -> tuple[list[Outcome], float]:
     """The fits, and the seconds that they took. The problem travels along, so workers need no shared disk."""
     load_kernel()
     prepared, began = _prepared(problem), time.perf_counter()
-    return [fit(prepared, task) for task in tasks], time.perf_counter() - began
+    return [attempt(prepared, task) for task in tasks], time.perf_counter() - began
 
 
 def _serve(parent: int) -> None:
@@ -97,14 +97,14 @@ class Workers:
             with _interrupts_held():
                 self._executor.submit(int)  # which starts the workers
 
-    def _timed(self, fits: list[Fit], seconds: float) -> list[Fit]:
+    def _timed(self, fits: list[Outcome], seconds: float) -> list[Outcome]:
         self._spent, self._pace = self._spent + seconds, seconds / len(fits)
         return fits
 
     def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
         return list(islice(tasks, max(1, min(most, int(_BATCH_SECONDS / self._pace)) if self._pace else 1)))
 
-    def run(self, tasks: Iterator[Task], count: int) -> Generator[list[Fit], None, None]:
+    def run(self, tasks: Iterator[Task], count: int) -> Generator[list[Outcome], None, None]:
         """Batches of fits for `count` tasks. An empty batch now and then lets the caller watch the clock."""
         self._pace, done = 0.0, 0
         while done < count:
@@ -117,9 +117,9 @@ class Workers:
             done += len(fits)
             yield fits
 
-    def _spread(self, tasks: Iterator[Task], left: int) -> Iterator[list[Fit]]:
+    def _spread(self, tasks: Iterator[Task], left: int) -> Iterator[list[Outcome]]:
         jobs = self._jobs or 64
-        flying: deque[tuple[list[Task], Future[tuple[list[Fit], float]]]] = deque()
+        flying: deque[tuple[list[Task], Future[tuple[list[Outcome], float]]]] = deque()
         try:
             while left or flying:
                 while left and len(flying) < 4 * jobs:
@@ -137,14 +137,14 @@ class Workers:
             for _, future in () if self._own else flying:
                 future.cancel()
 
-    def _submit(self, batch: list[Task]) -> Future[tuple[list[Fit], float]]:
+    def _submit(self, batch: list[Task]) -> Future[tuple[list[Outcome], float]]:
         assert self._executor
         try:
             if self._own:
                 return self._executor.submit(fit_batch, self._problem, batch)
             return remote.submit(self._executor, fit_batch, self._problem, batch)
         except BrokenExecutor as error:
-            failed: Future[tuple[list[Fit], float]] = Future()
+            failed: Future[tuple[list[Outcome], float]] = Future()
             failed.set_exception(error)
             return failed
 

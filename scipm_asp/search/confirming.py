@@ -1,0 +1,77 @@
+"""Whole searches for the structures that could win, until a better optimum is unlikely or the budget ends.
+
+Effort follows doubt and stakes. The leader is searched until independent searches repeat its optimum. Another structure
+is searched while the chance that it overtakes the leader is worth it: that falls with its gap and with its searches.
+"""
+
+import math
+
+from scipm_asp.fitting.types import Fit
+from scipm_asp.search.campaign import Attempt, Campaign
+from scipm_asp.structure import Structure
+
+_STARTS = 24
+# A search ends after one generation without progress for each so many fitted values, within these limits. Where most
+# starts agree, and for a rival, the fewest will do.
+_VALUES_PER_GENERATION, _LEAST_PATIENCE, _MOST_PATIENCE = 4, 1, 5
+_LEADER_SECONDS = 20.0  # nominal, for all leaders of one second look
+_LONE_SECONDS = 0.3  # nominal; a lone structure gets at least this much, and a leader of n structures 1 / n of it
+_RIVAL_SHARE = 0.4  # of the time that the search has taken so far, what the leader's rivals may take
+_RIVAL_SECONDS = 0.1  # nominal, which they may take in any case
+_RIVALS = 4  # in one stage
+_CONSIDERED = 200
+_GAIN = 0.25  # the usual fall in deviance for each observation when a better basin is found
+_LEAST_GAIN = 5.0
+_WORTH = 0.1  # the least chance of overtaking for which a rival is searched
+_RIVAL_REPEATS = 2
+
+
+class Confirmation:
+    """The budgets of one second look."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        self._campaign, effort = campaign, campaign.settings.effort
+        self._leader_seconds = _LEADER_SECONDS * effort
+        self._rival_seconds = max(
+            _RIVAL_SHARE * (campaign.seconds - campaign.confirming_seconds) - campaign.confirming_seconds,
+            _RIVAL_SECONDS * effort,
+        )
+
+    def _for_leader(self, fit: Fit) -> list[Attempt]:
+        """As many independent searches as it still needs, and one that goes on from an optimum that none repeats."""
+        campaign, effort = self._campaign, self._campaign.settings.effort
+        needed = math.ceil(fit.repeats_needed * effort) - fit.repeats
+        needed = max(needed, 2 * (fit.k > 0 and fit.seconds < _LONE_SECONDS * effort / campaign.tried))
+        each = fit.seconds / (fit.searches + 1)
+        count = min(needed, math.ceil(self._leader_seconds / max(each, 1e-3)), 2 * math.ceil(effort))
+        patience = min(max(fit.k // _VALUES_PER_GENERATION * (not fit.smooth), _LEAST_PATIENCE), _MOST_PATIENCE)
+        lone = fit.searches > 1 and fit.repeats < 2
+        return [Attempt(fit.structure, _STARTS, patience, continues=lone and k == 0) for k in range(count)]
+
+    def _rivals(self, leader: Fit, others: list[Fit]) -> list[Attempt]:
+        campaign = self._campaign
+        usual = max(_GAIN * campaign.prepared.observations, _LEAST_GAIN)
+        chances: dict[Structure, float] = {}
+        for fit in others if self._rival_seconds > 0 else ():
+            chance = math.exp(-max(campaign.gap(fit, leader), 0.0) / usual) / (fit.searches + 1)
+            chance *= 1 - fit.agreeing / (fit.starts + 1)
+            if fit.k and fit.repeats < _RIVAL_REPEATS and chance > _WORTH / campaign.settings.effort:
+                chances[fit.structure] = chance
+        chosen = sorted(chances, key=lambda structure: -chances[structure])[:_RIVALS]
+        return [Attempt(structure, _STARTS, _LEAST_PATIENCE) for structure in chosen]
+
+    def step(self) -> list[Fit] | None:
+        """One stage of searches, and the fits that it improved. None when no search is worth its time."""
+        campaign = self._campaign
+        if not (best := campaign.best(_CONSIDERED)):
+            return None
+        leader, *others = best
+        if not (attempts := self._for_leader(leader) + self._rivals(leader, others)):
+            return None
+        before = campaign.seconds
+        improved = campaign.attempt("Confirming", attempts)
+        own = (campaign.known(leader.structure) or leader).seconds - leader.seconds
+        self._leader_seconds -= own
+        self._rival_seconds -= campaign.seconds - before - own
+        campaign.confirming_seconds += campaign.seconds - before
+        return improved
