@@ -50,8 +50,8 @@ class Foresight:
 
     @property
     def sees_all(self) -> bool:
-        """Whether all states that matter are measured, so that the openings have weighed every instance."""
-        return self._weak_form.complete
+        """Whether the openings have weighed every instance, as they can if all act on measured states."""
+        return self._weak_form.complete and self._weak_form.judges_all
 
     def openings(self, count: int) -> dict[Structure, Values]:
         """Up to so many structures that suit the measured states' changes, the most promising first."""

@@ -20,7 +20,7 @@ _SEEDS = 8  # further structures to begin from, where the openings may mislead
 _SEED_STARTS = 8
 _LEADER_STARTS = 16
 _ROUND = 12  # the most promising structures, which are fitted first
-_WIDE_ROUND = 48  # the next, which are fitted if those bring a climb's leader no gain
+_WIDE_ROUND = 60  # the next, which are fitted if those bring a climb's leader no gain
 _PROMISING = 6.0  # how far a forecast may trail the best score, in the first of these
 _CONCEIVABLE = 40.0  # and in the second. Forecasts are linear, so they can be far out
 _GAIN = 0.5  # a smaller fall of a score does not count
@@ -120,7 +120,9 @@ class Climb:
         found = self.fit(first, 0, warm_starts)
         done.update(first)
         if self.best > before - _GAIN:
-            rest = [structure for structure in order if merit <= before and wanted(structure, _CONCEIVABLE)]
+            # One form of a process in place of another is where a linear forecast errs most, so it has no margin.
+            margins = {own: math.inf if _is_swap(parent.structure, own) else _CONCEIVABLE for own in order}
+            rest = [structure for structure in order if merit <= before and wanted(structure, margins[structure])]
             untested = [
                 structure for structure in forecasts if structure not in expected and wanted(structure, math.inf)
             ]
@@ -140,6 +142,12 @@ class Climb:
                 current = set(candidate)
                 found.append(candidate)
         return found[1:]
+
+
+def _is_swap(one: Structure, other: Structure) -> bool:
+    """Whether they differ in just one process on the same entities."""
+    changes = set(one) ^ set(other)
+    return len(one) == len(other) and len(changes) == 2 and len({instance.entities for instance in changes}) == 1
 
 
 def _warm_starts(parent: Fit, forecasts: dict[Structure, Forecast | None], structure: Structure) -> list[Values]:
@@ -164,9 +172,12 @@ def guided(campaign: Campaign, space: Space) -> Ending:
     foresight, expanded = Foresight(campaign, space), dict[Structure, float]()
     first = Climb(campaign, space, foresight, expanded)
     first.begin()
+    opening = first.best
     first.run()
     record, dry, climbs = first.best, 0, 0
-    while dry < _DRY_CLIMBS and not foresight.sees_all and campaign.tried < campaign.planned:
+    # If the weak form weighed every instance and came close, it has already looked over the whole space.
+    surveyed = foresight.sees_all and opening < record + _CONCEIVABLE
+    while dry < _DRY_CLIMBS and not surveyed and campaign.tried < campaign.planned:
         climb, climbs = Climb(campaign, space, foresight, expanded), climbs + 1
         seeds = _elsewhere(campaign, space, campaign.settings.seed * 1000 + climbs)
         climb.fit(seeds, _SEED_STARTS, partial(Relatives(campaign.best(1)).nearest, 1))

@@ -51,6 +51,7 @@ class WeakForm:
         self._space, self._assembler, self._penalties, self._seed = space, assembler, penalties, seed
         alone = {instance: self._rates(Structure([instance])) for instance in space.instances}
         self._alone = {instance: rates for instance, rates in alone.items() if rates.rates}
+        self.judges_all = len(self._alone) == len(alone)
         self._equations: dict[str, Equations] = {}
         self._exact = False
         self.typical: dict[str, float] = {}  # plausible values of the instances that can be judged
@@ -121,7 +122,7 @@ class WeakForm:
         dictionaries, known, rankings = list(self._dictionaries(model)), dict[Structure, Estimate](), []
         blocks = [dictionary.search(self._space, self._penalties) for dictionary in dictionaries]
         self.typical = dict(ChainMap(*(dictionary.typical for dictionary in dictionaries)))
-        self._exact = all(own.linear for own in dictionaries) and len(self._alone) == len(self._space.instances)
+        self._exact = all(own.linear for own in dictionaries) and self.judges_all
         for surcharge, count in counts.items():
             weights = {instance: penalty + surcharge for instance, penalty in self._penalties.items()}
             costs = [{own: score + surcharge * len(own) for own, score in block.items()} for block in blocks]
