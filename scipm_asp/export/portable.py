@@ -46,7 +46,7 @@ class Identifiers:
         """An identifier for each name. Of an instance's quantity, only so much is kept as tells it from the others."""
         options = {
             name: [name.rpartition(".")[2], name.partition("(")[0] + "." + name.rpartition(".")[2], name]
-            if "(" in name and not name.startswith("noise(")
+            if "(" in name
             else [name]
             for name in names
         }
@@ -69,7 +69,15 @@ def _factor(x: Expr) -> Expr:
 
 
 def _product(a: Expr, b: Expr) -> Expr:
-    return mul(a, b) if ONE in (a, b) or ZERO in (a, b) else a * b
+    if ONE in (a, b) or ZERO in (a, b):
+        return mul(a, b)
+    if b.op == "div" and b.args[0] is ONE:
+        return a / b.args[1]
+    return a**2 if a is b else a * b
+
+
+def _sum(a: Expr, b: Expr) -> Expr:
+    return add(a, b) if ZERO in (a, b) else a - -b.value if b.op == "number" and b.value < 0 else a + b
 
 
 _ORDINARY: dict[str, Callable[..., Expr]] = {
@@ -79,9 +87,9 @@ _ORDINARY: dict[str, Callable[..., Expr]] = {
     "power": lambda base, exponent, _: base**exponent,
     "root": lambda x: call("sqrt", x),
     "positive": lambda x: call("gt", x, 0),
-    "add": lambda a, b: add(a, b) if ZERO in (a, b) else a + b,
+    "add": _sum,
     "sub": lambda a, b: sub(a, b) if ZERO in (a, b) else a - b,
-    "mul": lambda a, b: _product(a, b) if b.op != "div" or b.args[0] is not ONE else a / b.args[1],
+    "mul": _product,
     "div": lambda a, b: a if b is ONE else a / b,
     "sqrt": lambda x: x if x is ONE else call("sqrt", x),
     "log": lambda x: ZERO if x is ONE else call("log", x),

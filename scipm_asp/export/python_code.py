@@ -25,7 +25,7 @@ _PYTHON = Dialect(
 )
 _ARGUMENT = symbol("<argument>")
 _SHORT = 6  # a part with no more nodes is easier to read twice than under a name
-_DEEPEST = 30  # Python reads only so many brackets within each other
+_LONG = 24  # a part with more nodes fills a line
 
 
 def code(expression: Expr, ids: Mapping[str, str]) -> str:
@@ -60,15 +60,14 @@ def with_special_functions(expression: Expr) -> Expr:
 def in_steps(
     expressions: Sequence[Expr], ids: Mapping[str, str], name: Callable[[int], str]
 ) -> tuple[list[str], list[str]]:
-    """Statements that give a `name` to each long part that is repeated or deep, and then each expression's code."""
+    """Statements that give a `name` to each part that is repeated or long, and then each expression's code."""
     roots = list(map(ordinary, expressions))
     nodes, ids = walk(roots), dict(ids)
     uses = Counter([*roots, *(arg for node in nodes for arg in node.args)])
     new, statements = dict[Expr, Expr](), list[str]()
     for node in nodes:
         new[node] = own = apply(node.op, *(new[arg] for arg in node.args)) if node.args else node
-        size, depth = extent(own)
-        if (uses[node] > 1 and size > _SHORT) or depth > _DEEPEST:
+        if extent(own)[0] > (_SHORT if uses[node] > 1 else _LONG) and uses[node] > roots.count(node):
             new[node] = symbol(f"<part {len(statements)}>")
             ids[new[node].name] = name(len(statements) + 1)
             statements.append(f"{ids[new[node].name]} = {code(own, ids)}")
