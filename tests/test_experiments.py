@@ -105,8 +105,8 @@ def test_an_absent_state_starts_at_0_and_is_neither_fitted_nor_scored(solved):
 
 def test_a_value_that_no_measurement_informs_is_not_a_number(solved):
     rates = process("d[y] = -k * y", "d[m] = f * k * y", k=[0, 3], f=[0, 1000])
-    best = solved(single({"y": seen("y", 10), "m": {"initial": [0, 5]}}, rates), at(0, 0.3), **QUICK).best
-    assert (best.uninformed, best.k) == (["p0(x).f", "x.m"], 2)
+    best = solved(single({"y": seen("y", 10), "m": {"initial": [0, 5]}}, rates), at(0, 0.3), loss="sse", **QUICK).best
+    assert (best.uninformed, best.k) == (["p0(x).f", "x.m"], 1)
     printed = best.to_dict()
     assert printed["parameters"] == {"p0(x).k": pytest.approx(0.3, rel=1e-4), "p0(x).f": None}
     assert printed["initial"] == [{"x.m": None, "x.y": 10}]

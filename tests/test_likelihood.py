@@ -36,7 +36,9 @@ def nll(family, cells, m, s):
     law, texts = FAMILIES[family](m, s), np.array(cells, str)
     y, discrete = np.array([float(text.lstrip("<>")) for text in texts]), family in DISCRETE
     sides = [np.char.startswith(texts, sign) for sign in "<>"]
-    return -np.select(sides, [law.logcdf(y - discrete), law.logsf(y)], law.logpmf(y) if discrete else law.logpdf(y)).sum()
+    return -np.select(
+        sides, [law.logcdf(y - discrete), law.logsf(y)], law.logpmf(y) if discrete else law.logpdf(y)
+    ).sum()
 
 
 def least(function, start):
@@ -189,7 +191,9 @@ def test_a_whole_problem_against_a_plain_evaluator(solved):
     rng, sets = np.random.default_rng(0), []
     for y, hatched in simulated(2, 5, 8), simulated(3, 5, 12):
         cells = censored(y * np.exp(rng.normal(0, 0.1, 10)), 3, 99)
-        sets.append({"time": TIME, "y": cells, "hatched": rng.poisson(hatched), "u": TIME / 10, "dose": 4 * (TIME == 3)})
+        sets.append(
+            {"time": TIME, "y": cells, "hatched": rng.poisson(hatched), "u": TIME / 10, "dose": 4 * (TIME == 3)}
+        )
     best = solved(known, sets, effort=0.3).best
 
     def cost(v1, v2, f, start1, start2, sd):
@@ -233,7 +237,11 @@ def test_a_named_loss_has_the_nll_of_its_noise(solved, loss):
     errors = np.log(simulated / measured) if loss == "log" else simulated - measured
     spread = measured.std(axis=1, keepdims=True) if loss == "nmse" else 1
     sd = spread * np.sqrt(np.mean((errors / spread) ** 2, axis=None if "se" in loss else 1, keepdims=True))
-    assert best.nll == pytest.approx(nll("lognormal" if loss == "log" else "normal", measured.ravel(), simulated.ravel(), (sd + 0 * measured).ravel()))
+    assert best.nll == pytest.approx(
+        nll(
+            "lognormal" if loss == "log" else "normal", measured.ravel(), simulated.ravel(), (sd + 0 * measured).ravel()
+        )
+    )
     fitted, n = 1 + (1 if "se" in loss else 2), measured.size
     assert best.aicc - best.bic == pytest.approx(2 * fitted * n / (n - fitted - 1) - math.log(n))
 
@@ -254,7 +262,9 @@ def test_no_fit_scores_the_guesses_and_fits_only_the_open_noise(solved):
     data = {"time": TIME, "y": noisy(curve(0.5), 0.1)}
     best = solved(falling("normal")[0], data, fit=False).best
     assert best.parameters == {"p0(x).k": 0.3}
-    assert best.nll == pytest.approx(nll("normal", data["y"], curve(0.3), np.sqrt(np.mean((curve(0.3) - data["y"]) ** 2))))
+    assert best.nll == pytest.approx(
+        nll("normal", data["y"], curve(0.3), np.sqrt(np.mean((curve(0.3) - data["y"]) ** 2)))
+    )
     with pytest.raises(InputError, match=r"p0\(x\).k has none"):
         solved(single({"y": seen("y", 10)}, process("d[y] = -k * y", k=[0, 3])), data, fit=False)
 
