@@ -79,11 +79,13 @@ class PreparedData:
     def _stated(measured: Measured) -> VariableNoise:
         stated = measured.variable.noise
         family = stated.family or "normal"
-        if stated.correlated == "dynamics" and not measured.is_state:
-            cause = f"{measured.name} is not a measured state, so its errors cannot carry over through the dynamics"
+        nudged = measured.is_state and not measured.at_rest
+        if stated.correlated == "dynamics" and not nudged:
+            what = "measured at rest" if measured.is_state else "not a measured state"
+            cause = f"{measured.name} is {what}, so its errors cannot carry over through the dynamics"
             raise InputError(cause, measured.variable.where, "Write 'correlated: measurements'.")
         carry = (
-            ("dynamics" if measured.is_state else "measurements") if stated.correlated is True else stated.correlated
+            ("dynamics" if nudged else "measurements") if stated.correlated is True else stated.correlated
         )
         return VariableNoise(
             family, measured.proportional_knee if FAMILIES[family].logarithmic else None, carry or None

@@ -155,7 +155,12 @@ class _Script:
         for experiment, *_ in self.shown:
             for name, value in parameters_in(experiment, system, values).items():
                 found[group_name(name, system.parameters[name], experiment)] = value, system.parameters[name].unit
-        return found | {name: (value, "") for name, value in values.noise.items() if self.whole}
+        noise = values.noise
+        if not self.pools().keys() <= {*found, *noise}:  # a run of format 1 has no levels of noise
+            problem = self.model.problem
+            vector = problem.vector(values)
+            noise = problem.values(vector, problem.compiled().record(vector[None], TIGHT)[1].totals[0]).noise
+        return found | {name: (value, "") for name, value in noise.items() if self.whole}
 
     def pools(self) -> dict[str, float]:
         return {pool.name: n for pool, n in zip(self.likelihood.pools, self.likelihood.counts, strict=True) if n}

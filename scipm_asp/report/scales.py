@@ -54,7 +54,7 @@ def scale(axis: Axis, columns: Iterable[Floats], length: float) -> Scale:
     values = _flat(np.array(axis.limits) if axis.limits else np.concatenate([[], *columns]), axis.log)
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
-    size = max(abs(low), abs(high))
+    size = max(abs(low), abs(high), float(axis.log))
     margin = 0.05 * (high - low) if high - low > max(1e-9 * size, 1e-290) else 0.1 * size + 0.5 * (size < 1e-290)
     margin = max(margin, 0.5 * axis.whole)
     low, high = low - margin, high + margin
