@@ -241,4 +241,7 @@ class Store:
     def summaries(self) -> list[Summary]:
         """Of each structure's best fit."""
         query = f"SELECT {', '.join(Summary._fields)} FROM attempts WHERE replaced = :latest"
-        return self.checked(self._rows(query, latest=LATEST), list[Summary])
+        found = self.checked(self._rows(query, latest=LATEST), list[Summary])
+        if self.format > 1 and any(own.nll is None for own in found):
+            raise self.damaged("a fit has no likelihood")
+        return found

@@ -154,6 +154,23 @@ def test_a_folder_without_a_run_is_named(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_run_of_format_1_resumes_under_its_own_loss(tmp_path):
+    execute(tmp_path, Path(__file__).with_name("run_format_1.sql").read_text(encoding="utf-8"))
+    execute(tmp_path, "DELETE FROM attempts WHERE structure = ''")
+    old = open_run(tmp_path)
+    early, late = old.data.experiments[0], old.problem.held_out.experiments[0]
+    data = {"time": [*early.time, *late.time], "y": [*early.observed["x.y"], *late.observed["x.y"]]}
+    options = {"holdout": 0.25, "search": "exhaustive", "out": tmp_path, "jobs": 1}
+    error = old.best.error
+    with pytest.raises(InputError) as refusal:
+        solve(old.library, data, **options)
+    assert "--loss sse" in str(refusal.value)
+    run = solve(old.library, data, loss="sse", **options)
+    assert run.complete and run.best.error == pytest.approx(error)
+    for model in run.models:  # old and new fits count the level of noise alike
+        assert model.aicc - model.aic == pytest.approx(24 * (model.k + 1) / (10 - model.k) - 2 * model.k)
+
+
 def test_a_run_of_format_1_keeps_opening(tmp_path):
     """Never write this dump anew: it stands for the runs that users have kept."""
     execute(tmp_path, Path(__file__).with_name("run_format_1.sql").read_text(encoding="utf-8"))

@@ -84,9 +84,7 @@ class PreparedData:
             what = "measured at rest" if measured.is_state else "not a measured state"
             cause = f"{measured.name} is {what}, so its errors cannot carry over through the dynamics"
             raise InputError(cause, measured.variable.where, "Write 'correlated: measurements'.")
-        carry = (
-            ("dynamics" if nudged else "measurements") if stated.correlated is True else stated.correlated
-        )
+        carry = ("dynamics" if nudged else "measurements") if stated.correlated is True else stated.correlated
         return VariableNoise(
             family, measured.proportional_knee if FAMILIES[family].logarithmic else None, carry or None
         )

@@ -78,7 +78,8 @@ class SbmlModel:
         self._variables, self._unit_ids = problem.library.variables, dict[str, str]()
         self.identifiers = Identifiers([*RESERVED, *own_ids.values()])
         self.ids = {"t": time} | self.identifiers.of_names(quantities(system)) | dict(own_ids)
-        origin = f"Fitted by scipm-asp, with error {model.error:.6g} ({problem.loss}) over all experiments."
+        how = "Scored at its guesses" if problem.guesses_only else "Fitted"
+        origin = f"{how} by scipm-asp, with error {model.error:.6g} (loss {problem.loss}) over all experiments."
         describe(self.sbml, self.identifiers.new(f"model_{model.structure.id}"), str(model.structure), origin, *notes)
         dated = problem.data.experiments[0].epoch
         self.time_unit = {"day": 1.0} if dated else self._sizes.header_unit(TIME)

@@ -30,11 +30,13 @@ def ranking(run: Run[Any]) -> str:
     """Every structure that was tried, best first. `score` is what ranks them, and is blank for a failure."""
     criterion = CRITERIA[run.rank].of
     header = ["rank", "processes", "score", "error", "test_error", "bic", "aicc", "weight", "k", "tied_with", "failure"]
+    header += ["nll", "aic", "ebic"]
     rows: list[list[Any]] = [
         [rank, structure, criterion(s), s.error, s.test_error, s.bic, s.aicc, weight, s.k, tied_with, ""]
+        + [s.nll, s.aic, s.ebic]
         for (_, structure, s, _), (rank, weight, tied_with) in run.models.places
     ]
-    rows += [["", str(structure), *[""] * 8, reason] for structure, reason in run.failed_structures()]
+    rows += [["", str(structure), *[""] * 8, reason, *[""] * 3] for structure, reason in run.failed_structures()]
     return _csv(header, rows)
 
 

@@ -7,10 +7,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from scipm_asp.data.types import Dataset
 from scipm_asp.errors import InputError, Location
 from scipm_asp.estimation.prepared import PreparedData
+from scipm_asp.estimation.problem import estimation
+from scipm_asp.estimation.types import Problem
 from scipm_asp.results.inputs import Settings, dump_settings, read_fit, read_inputs, write_inputs
 from scipm_asp.store import ELSEWHERE, FORMAT, Store
+from scipm_asp.structure import Structure
 
 RUNS = Path("scipm-runs")
 
@@ -33,6 +37,20 @@ def _is_more(new: Settings, old: Settings) -> bool:
     return _amount_aside(new) == _amount_aside(old) and new.effort >= old.effort and more_fits
 
 
+def _completed(stored: Problem, new: Problem) -> Problem:
+    """A problem of format 1, with what that format did not keep taken from the new one. None of it changes a fit."""
+
+    def completed(own: Dataset, other: Dataset | None) -> Dataset:
+        if other is None or len(own.experiments) != len(other.experiments):
+            return own
+        pairs = zip(own.experiments, other.experiments, strict=True)
+        experiments = tuple(replace(e, measured_until=same.measured_until) for e, same in pairs)
+        return replace(own, experiments=experiments, headers=other.headers, unused_columns=other.unused_columns)
+
+    held_out = stored.held_out and completed(stored.held_out, new.held_out)
+    return replace(stored, data=completed(stored.data, new.data), held_out=held_out)
+
+
 def open_store(
     prepared: PreparedData, settings: Settings, encodings: Mapping[str, str], out: str | Path | None
 ) -> Store:
@@ -50,14 +68,20 @@ def open_store(
     stored = store.inputs()
     if stored != inputs or store.format < FORMAT:
         problem, old = read_inputs(store)
+        if store.format == 1:
+            problem, old = _completed(problem, prepared.problem), replace(old, version=settings.version)
         own = {name.removeprefix("encodings/"): text for name, text in stored.items() if name.startswith("encodings/")}
         stored = write_inputs(
             problem, settings if _is_more(settings, old) else old, own if store.format > 1 else encodings
         )
         if changed := [name for name in sorted({*stored, *inputs}) if stored.get(name) != inputs.get(name)]:
             cause = f"the folder holds a run with a different {', '.join(changed)}"
-            raise InputError(cause, Location(str(store.folder)), ELSEWHERE)
-        store.carry_on(inputs, [read_fit(store, prepared, fit) for fit in store.fits()])
+            same_loss = f"It was made with --loss {old.loss}. " if old.loss != settings.loss else ""
+            raise InputError(cause, Location(str(store.folder)), same_loss + ELSEWHERE)
+        fits = [read_fit(store, prepared, fit) for fit in store.fits()]
+        if store.format == 1:  # it did not count the levels of noise, which all structures share under its losses
+            fits = [fit._replace(noise_count=estimation(prepared, Structure()).noise_count) for fit in fits]
+        store.carry_on(inputs, fits)
     elif out is None and not store.stages():
         _copy_lesser(store, prepared, settings, inputs, family)
     store.write_copies(inputs)
