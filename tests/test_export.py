@@ -163,12 +163,26 @@ def test_what_no_measurement_informs_is_left_out_until_it_is_set(solved, tmp_pat
 
     for found in both():
         assert {"x.y", "x.gone", "x.m", "x.h", "p0(x).f"} & found.keys() == {"x.y", "x.gone"}
-    assert "Leaving out x.h, x.m" in caplog.text
+    assert "Leaving out x.h, x.m," in caplog.text
     for found in both(parameters={"f": 2}, initial={"h": 3}):
         assert found["x.m"] == pytest.approx(2 * found["x.gone"], rel=1e-6)
         assert found["x.h"] == pytest.approx(3 * np.exp(-TIME), rel=1e-5)
     with pytest.raises(InputError, match="k is known"):
         run.export(format="sbml", parameters={"k": 1})
+
+
+def test_what_is_unknown_in_one_experiment_is_no_number_there(solved, tmp_path, capsys):
+    rates = process("d[y] = -k * y", "d[z] = -q * z", k=[0, 2], q=near(0.3, by="experiment"))
+    sets = [{"time": TIME, "y": FALLING, "z": z} for z in (FALLING, np.nan * TIME)]
+    model = solved(single({"y": seen("y"), "z": seen("z")}, rates), sets, effort=0.1).best
+    assert np.isnan([model.parameters["p0(x).q[experiment=data 2]"], model.initial[1]["x.z"]]).all()
+    assert [np.isnan(model.simulate([1], experiment=k)["x.z"][0]) for k in (1, 2)] == [False, True]
+    assert run_script(model, tmp_path / "model.py", capsys) == scores(model, 1e-5)
+    script = runpy.run_path(str(tmp_path / "model.py"))
+    assert [np.isnan(script["simulate"](e, [1])["x.z"][0]) for e in script["EXPERIMENTS"]] == [False, True]
+    assert ["x.z" in run_sbml(model.export(format="sbml", experiment=k), [1]) for k in (1, 2)] == [True, False]
+    text = model.export(format="sbml", experiment=2, parameters={"q": 2}, initial={"z": 3})
+    assert run_sbml(text, [1])["x.z"] == pytest.approx([3 * np.exp(-2)], rel=1e-5)
 
 
 def test_sbml_defines_the_units_that_it_can(solved):

@@ -181,4 +181,7 @@ def test_a_run_of_format_1_keeps_opening(tmp_path):
     exact = start * np.exp(-rate * experiment.time)
     assert run.best.error == pytest.approx(np.sum((exact - experiment.observed["x.y"]) ** 2))
     assert list(run.simulate(experiment.time)["x.y"]) == pytest.approx(exact)
+    script = {}
+    exec(run.export(format="python"), script)
+    assert (script["error"](), script["nll"]()) == pytest.approx((run.best.error, run.best.nll), rel=1e-5)
     assert 0 < run.best.test_error < 1 and "d[x] = -k * x" in str(run)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit, minimize
 from scipy.stats import t as student
-from systems import DECAY, bench, decay_data, library, noisy, process, seen, short, single, structure
+from systems import DECAY, decay_data, library, noisy, prepared, process, seen, short, single, structure
 
 from scipm_asp import InputError, Model, open_run
+from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.fit import fit
-from scipm_asp.fitting.types import Task, Values
+from scipm_asp.fitting.types import Task
 
 LOSSES = ["gaussian", "nmse", "sse", "log"]
 TIME = np.repeat(np.linspace(0, 3, 10), 2)
@@ -60,12 +61,13 @@ def test_each_loss_is_computed_and_minimised_as_defined(solved, loss):
     deviance = n * math.log(best.error / (n if loss == "sse" else 1))
     assert (run.observations, best.k) == (n, 3)
     assert best.bic == pytest.approx(deviance + 3 * math.log(n))
-    assert best.aicc == pytest.approx(deviance + 2 * 3 + 2 * 3 * 4 / (n - 4))
+    k = 3 + (2 if loss in ("gaussian", "log") else 1)  # with the levels of noise
+    assert best.aicc == pytest.approx(deviance + 2 * k + 2 * k * (k + 1) / (n - k - 1))
 
 
 def test_an_exact_variable_is_floored_under_the_gaussian_loss(solved):
     data = pair_data(spread=(0, 0.3))
-    best = solved(PAIR, data).best
+    best = solved(PAIR, data, loss="gaussian").best
     simulated = pair(best.parameters["p0(x).k"], best.initial[0]["x.y"])
     assert best.error == pytest.approx(error_by_definition("gaussian", simulated, columns(data)))
     assert best.error <= error_by_definition("gaussian", pair(0.7, 10), columns(data)) * (1 + 1e-4)
@@ -82,7 +84,7 @@ def test_k_counts_only_fitted_values_that_can_affect_an_observation(solved):
     first = process("d[y] = -common * fixed * y * pinned", fixed=0.5, pinned=[2, 2], unused=[0, 1])
     second = process("d[y] = -0.01 * common", "d[sink] = downstream * y", downstream=[0, 1])
     best = solved(single(variables, first, second, shared={"common": [0, 3]}), decay_data()).best
-    assert best.k == 2
+    assert best.k == 3  # with the sd
     notes = {estimate.name: estimate.note for estimate in best.estimates}
     unfixed = "not fixed by the data"
     assert notes == {"x.common": "", "x.y": "", "p1(x).downstream": unfixed, "x.sink": unfixed}
@@ -149,8 +151,8 @@ def test_intervals_cover_the_truth_95_times_in_100(loss):
     """Of 200 replicates 190 should be covered, with a standard deviation of 3.1. The noise differs by variable."""
     covered = np.zeros(2)
     for seed in range(200):
-        shared = bench(PAIR, pair_data(seed), loss)
-        model = Model(shared, fit(shared, Task(structure("p0"), seed, starts=0, hints=(TRUTH,))))
+        shared = prepared(PAIR, pair_data(seed), loss)
+        model = Model(shared, fit(shared, Task(structure("p0"), seed, starts=0, warm_starts=(TRUTH,))))
         covered += [e.low <= truth <= e.high for e, truth in zip(model.estimates, (0.7, 10), strict=True)]
     assert covered.min() >= 182 and covered.max() <= 197
 

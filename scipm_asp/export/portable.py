@@ -2,16 +2,17 @@
 
 import copy
 import logging
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.system import System
 from scipm_asp.dynamics.trajectories import ensemble
 from scipm_asp.errors import InputError
+from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, sub
 from scipm_asp.expressions.tree import COMPARISONS, LOGIC, Expr, apply, call, symbol
 from scipm_asp.fitting.held_out import parameters_in
@@ -115,46 +116,58 @@ def ordinary(expression: Expr) -> Expr:
 
 
 def with_values(model: Model, parameters: Mapping[str, Any], initial: Mapping[str, Any]) -> Model:
-    """The model with these values for what no measurement informs. All else of that kind is NaN."""
-    system, values = model.system, model.values
+    """The model with these values wherever no measurement informs them, and with all its levels of noise."""
+    system, values, problem = model.system, model.values, model.problem
     ids = {name: [model.public_name(name)] for name in system.parameters}
     given = {full_name("parameter", key, ids, system.parameters): finite(key, x) for key, x in parameters.items()}
     given |= {full_name("state", key, {}, system.states): finite(key, x) for key, x in initial.items()}
-    for name in sorted(given.keys() - set(model.uninformed)):
-        mend = (
-            f"Set only what is unknown: {', '.join(model.uninformed) or 'here, nothing'}. Edit the file for the rest."
-        )
+    unknown = set().union(*model.uninformed_by_experiment)
+    for name in sorted(given.keys() - unknown):
+        mend = f"Set only what is unknown ({', '.join(sorted(unknown)) or 'nothing'}), and edit the file for the rest."
         raise InputError(f"the value of {name} is known", mend=mend)
-    given = dict.fromkeys(model.uninformed, math.nan) | given
+    if not values.noise_model:  # a run of format 1 kept nothing of the noise
+        vector = problem.vector(values)
+        noise = problem.values(vector, problem.compiled().record(vector[None], TIGHT)[1].totals[0]).noise
+        values = values._replace(noise=noise)
     changed = copy.copy(model)
+    changed.values = values = copy.deepcopy(values)
+    for e, starts, own in zip(model.experiments, values.initial, model.uninformed_by_experiment, strict=False):
+        starts |= {state: given[state] for state in own & given.keys() & starts.keys()}
+        for name in own & given.keys() & system.parameters.keys():
+            values.parameters[group_name(name, system.parameters[name], e)] = given[name]
     vars(changed).pop("initial", None)
-    changed.values = values._replace(
-        parameters={name: given.get(name.partition("[")[0], value) for name, value in values.parameters.items()},
-        initial=[{state: given.get(state, value) for state, value in own.items()} for own in values.initial],
-    )
+    changed.uninformed_by_experiment = [own - given.keys() for own in model.uninformed_by_experiment]
     return changed
 
 
-def _known(model: Model) -> System:
-    """The model's system, less all that depends on a value that is unknown."""
-    system, values = model.system, model.values
-    pairs = [*values.parameters.items(), *(pair for own in values.initial for pair in own.items())]
-    unknown = {name.partition("[")[0] for name, value in pairs if math.isnan(value)}
-    if not unknown:
+def depending_on(system: System, unknown: Collection[str]) -> list[str]:
+    """The states and formulas that these values affect."""
+    names = [*system.states, *system.formulas] if unknown else []
+    return [name for name in names if not system.influences([name]).isdisjoint(unknown)]
+
+
+def _known(model: Model, unknown: set[str]) -> System:
+    """The model's system, less all that depends on the `unknown` values."""
+    system = model.system
+    if not (lost := depending_on(system, unknown)):
         return system
-    names = [*system.states, *system.formulas]
-    lost = [name for name in names if unknown & system.influences([name])]
     _log.warning(
-        "Leaving out %s: no measurement depends on the value of %s. To keep them, give it with --set or --initial.",
+        "Leaving out %s, since no measurement informs %s. To keep all, give values with --set or --initial.",
         ", ".join(name for name in lost if "(" not in name),
         ", ".join(map(model.public_name, sorted(unknown))),
     )
-    return system.upstream([*model.prepared.wanted, *(name for name in names if name not in lost and "(" not in name)])
+    names = [*model.prepared.wanted, *system.states, *(name for name in system.formulas if "(" not in name)]
+    return system.upstream(name for name in names if name not in lost)
 
 
-def integrable(model: Model, shown: Sequence[Case]) -> System:
-    """The part of a model's system that is known, and that can be integrated in these experiments."""
-    known, measured = _known(model), model.system.upstream(model.prepared.wanted)
+def integrable(model: Model, shown: Sequence[Case], alone: bool = False) -> System:
+    """The part of a model's system that is known, and that can be integrated in these experiments.
+
+    Unless they stand `alone`, what is unknown in them is kept if it is known in another of the model's.
+    """
+    unknown = model.uninformed_by_experiment
+    known = _known(model, set.intersection(*((unknown[case.place] for case in shown) if alone else unknown)))
+    measured = known.upstream(model.prepared.wanted)
     if idle := [state for state in known.states if state not in measured.terms]:
         experiments = [case.experiment for case in shown]
         given = [parameters_in(experiment, known, model.values) for experiment in experiments]

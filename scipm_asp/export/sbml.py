@@ -55,7 +55,7 @@ class _Experiment:
     """Adds an experiment to a model."""
 
     def __init__(self, model: Model, case: Case) -> None:
-        self._model, self._experiment, self._system = model, case.experiment, integrable(model, [case])
+        self._model, self._experiment, self._system = model, case.experiment, integrable(model, [case], alone=True)
         experiment, lost = case.experiment, left_out(model, self._system)
         self._parameters = parameters_in(experiment, self._system, model.values)
         notes = [
@@ -120,7 +120,7 @@ class _Experiment:
 
     def _totals(self) -> None:
         for name, measured in self._model.prepared.measured.items():
-            if measured.variable.accumulate:
+            if measured.variable.accumulate and name in self.written.ids:
                 self.written.total(name)
 
     def _stop_at_switches(self) -> None:

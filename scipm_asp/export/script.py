@@ -19,7 +19,7 @@ from scipm_asp.dynamics.protocol import PACE, protocol, total, with_states
 from scipm_asp.dynamics.timeline import END_OF_TIME, infusion, lay_out
 from scipm_asp.estimation.losses import MEASURED, SIDE, SIMULATED, ScaledLoss, sum_of_squares
 from scipm_asp.estimation.unknowns import group_name
-from scipm_asp.export.portable import Identifiers, integrable, left_out, ordinary, quantities
+from scipm_asp.export.portable import Identifiers, depending_on, integrable, left_out, ordinary, quantities
 from scipm_asp.export.python_code import code, in_steps, with_special_functions
 from scipm_asp.export.switches import slope, watch
 from scipm_asp.expressions.text import number_text
@@ -78,7 +78,7 @@ class _Script:
         self.model, self.shown, self.whole = model, shown, len(shown) == len(cases(model))
         self.likelihood, experiments = model.problem.likelihood, [case.experiment for case in shown]
         known = integrable(model, shown)
-        self.left_out = left_out(model, known)
+        self.left_out, self.unknown = left_out(model, known), model.uninformed_by_experiment
         timeline = lay_out(experiments, bool(known.steady), bool(known.events))
         self.system = system = protocol(with_states(known, self.likelihood.states), timeline).system
         self.accumulated = {n: total(n) for n, own in model.prepared.measured.items() if own.variable.accumulate}
@@ -155,12 +155,7 @@ class _Script:
         for experiment, *_ in self.shown:
             for name, value in parameters_in(experiment, system, values).items():
                 found[group_name(name, system.parameters[name], experiment)] = value, system.parameters[name].unit
-        noise = values.noise
-        if not self.pools().keys() <= {*found, *noise}:  # a run of format 1 has no levels of noise
-            problem = self.model.problem
-            vector = problem.vector(values)
-            noise = problem.values(vector, problem.compiled().record(vector[None], TIGHT)[1].totals[0]).noise
-        return found | {name: (value, "") for name, value in noise.items() if self.whole}
+        return found | {name: (value, "") for name, value in values.noise.items() if self.whole}
 
     def pools(self) -> dict[str, float]:
         return {pool.name: n for pool, n in zip(self.likelihood.pools, self.likelihood.counts, strict=True) if n}
@@ -193,6 +188,7 @@ class _Script:
         }
         more = {
             "turn": e.turn if e.turn is not None and e.turn.any() else [],
+            "unknown": [name for name in depending_on(system, self.unknown[case.place]) if name in self.reported],
             "censored": e.censored,
             "doses": doses,
             "constants": {name: e.constants[name] for name in system.constants},

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import System, reads
@@ -89,7 +91,10 @@ class Model:
     @property
     def parameters(self) -> dict[str, float]:
         """Every fitted parameter that the equations read. One that no measurement depends on is NaN."""
-        return {self.public_name(name): value for name, value in self.values.parameters.items()}
+        pairs = zip(self.prepared.problem.data.experiments, self.uninformed_by_experiment, strict=False)
+        grouped = {name: parameter for name, parameter in self.system.parameters.items() if parameter.by}
+        open_ = {group_name(name, grouped[name], e) for e, own in pairs for name in own & grouped.keys()}
+        return {self.public_name(n): math.nan if n in open_ else x for n, x in self.values.parameters.items()}
 
     @cached_property
     def uninformed(self) -> list[str]:
@@ -102,12 +107,41 @@ class Model:
         ]
 
     @cached_property
+    def uninformed_by_experiment(self) -> list[set[str]]:
+        """For each experiment, fitted ones first, what is `uninformed` and what has such a value in its group alone.
+
+        That happens where a variable is not measured in all experiments.
+        """
+        problem, parameters, measured = self.prepared.problem, self.system.parameters, self.prepared.measured
+        fitted, ranges, influences = (
+            problem.data.experiments,
+            problem.data.fitted_initial,
+            cache(self.system.influences),
+        )
+        seen = ([name for name, own in e.observed.items() if np.isfinite(own).any()] for e in fitted)
+        informed = [influences(tuple(x for name in own for x in (name, *measured[name].sd_reads))) for own in seen]
+        open_ = self.values.parameters.keys() - {
+            group_name(name, parameters[name], e)
+            for e, own in zip(fitted, informed, strict=True)
+            for name in own & parameters.keys()
+        }
+        others = problem.held_out.experiments if problem.held_out and not problem.continues else ()
+        return [
+            {name for name, parameter in parameters.items() if group_name(name, parameter, e) in open_}
+            | {*self.uninformed, *(state for state, bounds in ranges.items() if not bounds.shared and state not in own)}
+            - e.initial.keys()
+            for e, own in zip([*fitted, *others], [*informed, *[set(ranges)] * len(others)], strict=True)
+        ]
+
+    @cached_property
     def initial(self) -> list[dict[str, float]]:
         """For each experiment, the initial value of every state."""
         from scipm_asp.fitting.held_out import starting_states
 
         experiments = self.experiments
         worked_out = starting_states(self.prepared, self.system, self.values, experiments)
+        for own, unknown_there in zip(worked_out, self.uninformed_by_experiment, strict=False):
+            own |= dict.fromkeys(unknown_there.difference(self.uninformed, self.system.parameters), math.nan)
         return [dict(sorted((e.initial | own).items())) for e, own in zip(experiments, worked_out, strict=True)]
 
     @property

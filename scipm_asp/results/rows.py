@@ -51,7 +51,10 @@ def rounded_to_zero(numbers: Iterable[float], low: float, high: float) -> list[f
 
 
 def _as_shown(model: Model, estimate: "Estimate") -> "Estimate":
-    if estimate.name.partition("[")[0] in model.uninformed:  # a run of format 1 has the middle of the range
+    unknown = model.uninformed if estimate.experiment is None else model.uninformed_by_experiment[estimate.experiment]
+    if estimate.name.partition("[")[0] in unknown or math.isnan(
+        model.parameters.get(model.public_name(estimate.name), 0)
+    ):
         return estimate._replace(value=math.nan)
     value, low, high = rounded_to_zero((estimate.value, estimate.low, estimate.high), estimate.low, estimate.high)
     return estimate._replace(

@@ -99,7 +99,7 @@ class Simulator:
         found |= (
             parameters_in(experiment, replace(self._model.system, parameters=fitted), values) | start.experiment.initial
         )
-        found |= dict.fromkeys(self._model.uninformed, np.nan) | known
+        found |= dict.fromkeys(self._model.uninformed_by_experiment[start.place], np.nan) | known
         return found | new | dict(self._overrides.initial)
 
     def run(
