@@ -1,6 +1,7 @@
 """The likelihood and the criteria, against SciPy's distributions and plain NumPy."""
 
 import itertools
+import json
 import math
 
 import numpy as np
@@ -274,3 +275,37 @@ def test_a_constant_column_does_not_flatter_the_error(solved, loss):
     known = single({"y": seen("y", 10), "z": seen("z", 3)}, decay())
     best = solved(known, {"time": TIME, "y": FALLING, "z": 3 + 0 * TIME}, loss=loss, **QUICK).best
     assert best.error == pytest.approx(math.sqrt(np.mean((curve(rate(best)) - FALLING) ** 2) / FALLING.var()))
+
+
+@pytest.mark.parametrize(
+    "noise, values, time",
+    [
+        (None, [3.0], [0]),
+        (None, [3.0, 3.2, 2.9], [0, 0, 0]),
+        (None, ["<5"] * 10, TIME),
+        (None, 0 * TIME, TIME),
+        ("lognormal", [">5"] * 5 + ["<5"] * 5, TIME),
+        ({"correlated": True}, [*FALLING, 0.1], [*TIME, np.inf]),
+        ({"correlated": "measurements"}, np.repeat(FALLING, 2), np.repeat(TIME, 2)),
+        ({"correlated": "dynamics"}, censored(FALLING, 2, 9), TIME),
+    ],
+)
+def test_odd_data_give_a_whole_result(solved, noise, values, time):
+    run = solved(*falling(noise or {}, values, time)[:2], **QUICK)
+    assert math.isfinite(run.best.nll) and math.isfinite(run.null.nll)
+    assert json.loads(json.dumps(run.to_dict(), allow_nan=False))["models"][0]["nll"] == run.best.nll
+    assert "p0(x)" in str(run) and "<svg" in run.report().read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "noise, values, time, message",
+    [
+        ("lognormal", [9, 4, 0], [0, 1, 2], "must be above 0"),
+        ("poisson", [9, 4.5, 0], [0, 1, 2], "whole number"),
+        ({"correlated": "dynamics"}, [9, 4, 0], [0, 1, np.inf], "measured at rest"),
+        ({"sd": "error", "correlated": True}, [9, 4, 5], [0, 1, 1], "replicates"),
+    ],
+)
+def test_data_that_a_noise_cannot_have_are_refused(solved, noise, values, time, message):
+    with pytest.raises(InputError, match=message):
+        solved(*falling(noise, values, time, error=[1, 2, 3])[:2])

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -161,11 +162,11 @@ def test_a_run_of_format_1_resumes_under_its_own_loss(tmp_path):
     early, late = old.data.experiments[0], old.problem.held_out.experiments[0]
     data = {"time": [*early.time, *late.time], "y": [*early.observed["x.y"], *late.observed["x.y"]]}
     options = {"holdout": 0.25, "search": "exhaustive", "out": tmp_path, "jobs": 1}
-    error = old.best.error
+    error, known = old.best.error, replace(old.library, encodings=None)
     with pytest.raises(InputError) as refusal:
-        solve(old.library, data, **options)
+        solve(known, data, **options)
     assert "--loss sse" in str(refusal.value)
-    run = solve(old.library, data, loss="sse", **options)
+    run = solve(known, data, loss="sse", **options)
     assert run.complete and run.best.error == pytest.approx(error)
     for model in run.models:  # old and new fits count the level of noise alike
         assert model.aicc - model.aic == pytest.approx(24 * (model.k + 1) / (10 - model.k) - 2 * model.k)

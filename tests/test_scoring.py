@@ -86,7 +86,7 @@ def test_k_counts_only_fitted_values_that_can_affect_an_observation(solved):
     best = solved(single(variables, first, second, shared={"common": [0, 3]}), decay_data()).best
     assert best.k == 3  # with the sd
     notes = {estimate.name: estimate.note for estimate in best.estimates}
-    unfixed = "not fixed by the data"
+    unfixed = "unknown: no measurement depends on it"
     assert notes == {"x.common": "", "x.y": "", "p1(x).downstream": unfixed, "x.sink": unfixed}
 
 
@@ -107,17 +107,17 @@ def test_the_same_function_twice_is_a_tie_and_its_parameters_are_marked(solved):
     assert {first.structure, second.structure} == {structure("decay"), structure("twin")}
     assert [model.tied_with for model in run.models] == [None, 1, 1, None]
     assert [estimate.determined for estimate in both.estimates] == [False, False, True]
-    assert "= 1" in str(run) and "not fixed by the data" in str(both)
+    assert "= 1" in str(run) and "not identifiable" in str(both)
 
 
-@pytest.mark.parametrize("rank", ["bic", "aicc", "error"])
+@pytest.mark.parametrize("rank", ["ebic", "bic", "aic", "aicc", "nll", "error"])
 def test_order_and_weights_follow_the_criterion(solved, rank):
     extras = {"feed": process("d[y] = s", s=[-1, 1]), "crowd": process("d[y] = q * y^2", q=[-1, 1])}
     folder = solved(library({"y": seen("y")}, {"decay": DECAY, **extras}), decay_data(rows=9)).folder
     run = open_run(folder, rank)
     scores = [getattr(model, rank) for model in run.models]
     assert scores == sorted(scores) and [model.rank for model in run.models] == list(range(1, 9))
-    evidence = np.exp([-(model.aicc if rank == "aicc" else model.bic) / 2 for model in run.models])
+    evidence = np.exp([-getattr(model, rank if "ic" in rank else "ebic") / 2 for model in run.models])
     assert [model.weight for model in run.models] == pytest.approx(evidence / evidence.sum())
     assert run.support()["feed(x)"] == pytest.approx(sum(m.weight for m in run.models if "feed(x)" in m.processes))
 

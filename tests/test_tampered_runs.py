@@ -94,8 +94,10 @@ def tampered(original, folder, statement, value):
 def test_text_anywhere_in_a_run_stays_text(original, tmp_path):
     opened = []
     for what, statement, value in changes(original, [HOSTILE]):
+        if what[0] == "held_out.json" and what[-1] != HOSTILE:
+            continue  # it is read as data.json is
         with suppress(InputError):
-            check(tampered(original, tmp_path, statement, value), whole=what[-1] == HOSTILE)
+            check(tampered(original, tmp_path, statement, value), what[-1] == HOSTILE and what[0] != "held_out.json")
             opened.append(what)
     assert ("data.json", "experiments", 0, "name", HOSTILE) in opened
     assert not [what for what in opened if "hold" in what]

@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
     """A fitted value with its standard error and 95% interval, which is cut to its range.
 
     `experiment` counts from 0, and is None for a value that all experiments share. A value that is not `determined` is
-    not identifiable: it has no standard error, and its interval is its whole range. If no measurement depends on it,
+    not identifiable: it has no standard error, and only ranges limit its interval. If no measurement depends on it,
     it is NaN. There are no intervals where the model is `sliding`: a state is held at a `when` threshold from both
     sides. The interval's `method` is "profile" or "curvature".
     """
@@ -173,7 +173,9 @@ class Uncertainty:
         else:
             error = math.sqrt(self._spread.variance[k])
             low, high = self._profile_ends[k] if profiled else self._quick_ends[:, k].tolist()
-        determined = low > bounds.low or high < bounds.high
+        ends = low > bounds.low, high < bounds.high
+        # Along a flat ridge, as for a product of two values, one end may be set by the other value's range alone.
+        determined = all(ends) or (any(ends) and (error < math.inf or value in (bounds.low, bounds.high)))
         known = error if determined and error < math.inf else None
         on_bound, method = value in (bounds.low, bounds.high), "profile" if profiled else "curvature"
         return Estimate(name, experiment, value, known, low, high, on_bound, determined, self._compiled.slid, method)  # type: ignore[arg-type]
