@@ -17,7 +17,7 @@ from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.hopping import hop
 from scipm_asp.fitting.multistart import MultiStart, OutOfTime, misfit, negligible
-from scipm_asp.fitting.noise_choice import with_better_noise
+from scipm_asp.fitting.noise_choice import NoiseChoice
 from scipm_asp.fitting.points import Points, unjudged
 from scipm_asp.fitting.strategy import STRATEGY, Strategy
 from scipm_asp.fitting.types import Fit, Task
@@ -29,6 +29,8 @@ _WITHIN_REACH = 1.03, 1.3  # the multiples of the earlier misfit and of the cuto
 _SCREENED = 0.02  # the share by which an unpolished misfit may change at tight tolerance
 _LAST_RESORT = 64  # starts, where none of the others could be simulated
 _RESHUFFLES = 2
+_NEAR = 30.0  # the deviance from the leader within which a fit is polished for longer
+_VALLEY_ITERATIONS = 60, 1000
 _HOPPED = 1.05  # starts that ended above this multiple of a search's best misfit were in another basin
 _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
 OUT_OF_TIME = "out of time"
@@ -93,15 +95,18 @@ def _attempt(prepared: PreparedData, task: Task, strategy: Strategy) -> Outcome:
     field = leaders = winner = held[:0]
     if prepared.problem.guesses_only:
         return Outcome(scored(search, Fit(task.structure, agreeing=1), guessed_values(search)), 0.0)
-    if held and not task.starts and not task.warm_starts:
+    if held and not task.starts and not task.warm_starts and cutoff == math.inf:
         # A long, curved valley falls so slowly at first that the usual polish takes it for the bottom.
-        winner = search.polish(held, iterations=1000, settled=1e-7)
+        near = not task.leader or earlier.deviance < task.leader.deviance + _NEAR
+        winner = search.polish(held, iterations=_VALLEY_ITERATIONS[near], settled=1e-7)
     else:
         field = leaders = _explore(search, task, held, cutoff) if problem.unknowns else search.judge(np.zeros((1, 0)))
         if task.patience:
             leaders = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
-        if leaders.best < _BETTER * before:
-            search, leaders = with_better_noise(search, task.structure, leaders, _WITHIN_REACH[1] * cutoff)
+        if leaders.best < _BETTER * before or not (task.starts or task.warm_starts):
+            choice = NoiseChoice(search, task.structure, leaders or held)
+            choice.choose(task.leader)
+            search, leaders = choice.search, choice.best
         # A whole search says whether it repeats the optimum, which a loose integration cannot tell on precise data.
         if leaders.best < _BETTER * before or (task.patience and not _repeats(prepared, leaders.best, before)):
             winner = _finish(search, leaders, cutoff)

@@ -20,6 +20,7 @@ _WORTH_A_FIT = 0.5  # the fall in deviance that residuals must promise
 _CARRY_EVIDENCE = 2.0  # n r^2 of the residuals' autocorrelation r, from which a fit may repay BIC's penalty
 _NEEDED = 3.0  # in units of ln n: n gain^2 from which a carry-over surely repays that penalty
 _MOST_KNEES = 30
+_ONE_BY_ONE = 3  # up to so many variables, each one's change is also tried alone
 
 
 def open_variables(prepared: PreparedData) -> list[Measured]:
@@ -109,30 +110,54 @@ class _Residuals(NamedTuple):
         )
 
 
-def changes(
-    problem: EstimationProblem, vector: Floats, predicted: Mapping[str, Predicted]
-) -> Iterator[list[NoiseModel]]:
-    """Groups of rival noise models, the most basic first, for a `problem` whose `vector` gives these predictions."""
-    n, current = problem.prepared.observations, dict(zip(problem.prepared.measured, problem.noise, strict=True))
-    residuals = {m.name: _Residuals.of(m, current[m.name], predicted[m.name]) for m in open_variables(problem.prepared)}
+class Suggestions:
+    """Noise models to try for a `problem` whose best `vector` gives these `predicted` values."""
 
-    def changed(new: Mapping[str, VariableNoise]) -> NoiseModel:
-        return tuple({**current, **new}.values())
+    def __init__(self, problem: EstimationProblem, vector: Floats, predicted: Mapping[str, Predicted]) -> None:
+        prepared = problem.prepared
+        self._n, self._current = prepared.observations, dict(zip(prepared.measured, problem.noise, strict=True))
+        self._values = dict(zip((unknown.name for unknown in problem.unknowns), vector.tolist(), strict=True))
+        self._residuals = {
+            own.name: _Residuals.of(own, self._current[own.name], predicted[own.name])
+            for own in open_variables(prepared)
+        }
 
-    yield [
-        changed({name: own.without_wild() for name, own in residuals.items()}),
-        changed({name: own.rescaled(n) for name, own in residuals.items()}),
-    ]
-    ways = {name: own.ways_to_carry() for name, own in residuals.items() if own.noise.carry or own.autocorrelated()}
-    yield [changed({name: own[way] for name, own in ways.items()}) for way in range(3)]
-    values = dict(zip((unknown.name for unknown in problem.unknowns), vector.tolist(), strict=True))
-    simpler = {}
-    for name, own in residuals.items():
-        gain, correlation = (values.get(noise_name(name, key), 0.0) for key in ("gain", "correlation"))
-        weakest = correlation if own.noise.autoregressive else gain
-        if own.noise.carry and len(own.errors) * weakest**2 < _NEEDED * math.log(n):
-            if own.noise.carry == "both":
-                simpler[name] = own.noise._replace(carry="dynamics")
-            elif own.measured.variable.noise.correlated is None:
-                simpler[name] = own.noise._replace(carry=None, environmental=False)
-    yield [changed(simpler), *(changed({name: own}) for name, own in simpler.items() if len(simpler) == 2)]
+    def _changed(self, new: Mapping[str, VariableNoise]) -> NoiseModel:
+        return tuple({**self._current, **new}.values())
+
+    def following(self, other: NoiseModel) -> NoiseModel:
+        """Another model's noise, with errors carried over wherever this model's are or seem to be."""
+        new = {name: own for name, own in zip(self._current, other, strict=True) if name in self._residuals}
+        for name, own in self._residuals.items():
+            if not new[name].carry and (own.noise.carry or own.autocorrelated()):
+                new[name] = new[name]._replace(carry="dynamics" if own.measured.is_state else "measurements")
+        return self._changed(new)
+
+    def _simpler(self) -> dict[str, VariableNoise]:
+        """Without the ways of carrying over that may not be needed."""
+        simpler = {}
+        for name, own in self._residuals.items():
+            last = self._values.get(noise_name(name, "correlation" if own.noise.autoregressive else "gain"), 0.0)
+            if own.noise.carry and len(own.errors) * last**2 < _NEEDED * math.log(self._n):
+                if own.noise.carry == "both":
+                    simpler[name] = own.noise._replace(carry="dynamics")
+                elif own.measured.variable.noise.correlated is None:
+                    simpler[name] = own.noise._replace(carry=None, environmental=False)
+        return simpler
+
+    def groups(self) -> Iterator[list[NoiseModel]]:
+        """Groups of rival changes, the most basic first."""
+        residuals, changed = self._residuals, self._changed
+        yield [
+            changed({name: own.without_wild() for name, own in residuals.items()}),
+            changed({name: own.rescaled(self._n) for name, own in residuals.items()}),
+        ]
+        ways = {name: own.ways_to_carry() for name, own in residuals.items() if own.noise.carry or own.autocorrelated()}
+        new = [name for name in ways if not residuals[name].noise.carry]
+        yield [changed({name: own[way] for name, own in ways.items()}) for way in range(3)]
+        yield [changed({name: ways[name][0]}) for name in new if len(ways) <= _ONE_BY_ONE]
+        simpler = self._simpler()
+        yield [
+            changed(simpler),
+            *(changed({name: own}) for name, own in simpler.items() if len(simpler) <= _ONE_BY_ONE),
+        ]

@@ -2,8 +2,10 @@
 
 The residuals suggest a change: noise that grows with the value, errors that carry over, or a wild value. The model is
 fitted again under it, and BIC decides. So a structure that explains a pattern competes with noise that explains it.
+Every structure tries the leader's noise, and those that then come near the leader try all that is suggested.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,69 +13,71 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.estimation.noise import NoiseModel
 from scipm_asp.estimation.problem import estimation
-from scipm_asp.fitting.multistart import MultiStart
-from scipm_asp.fitting.noise_changes import changes, open_variables
+from scipm_asp.fitting.multistart import MultiStart, misfit
+from scipm_asp.fitting.noise_changes import Suggestions, open_variables
 from scipm_asp.fitting.points import Points, unjudged
 from scipm_asp.fitting.strategy import POLISH
+from scipm_asp.fitting.types import Leader
 from scipm_asp.structure import Structure
 
 _ROUNDS = 4
+_NEAR = 20.0  # in BIC; no other choice gains this much on the leader's
 _GAINS = 0.3, 0.8  # starts for a new gain or correlation
+_FINE = POLISH._replace(tolerance=3e-5, floor=1e-5, resolution=100, slides=500)
 _DESCENT = {"iterations": 30, "settled": 2e-4, "damping": 0.3}
-_TRIAL = POLISH._replace(tolerance=3e-5, floor=1e-5, resolution=100, slides=500)
+_FIRST_DESCENT = {"iterations": 12, "settled": 2e-3, "damping": 0.3}
 
 
-def _proposals(search: MultiStart, vector: Floats) -> Iterable[list[NoiseModel]]:
-    traces, results = search.compiled.record(vector[None], _TRIAL)
-    return () if results.outcome[0] else changes(search.problem, vector, search.problem.predicted(traces[0]))
+class NoiseChoice:
+    """`search` is under the best noise so far, and `best` has its points there, best first."""
 
+    def __init__(self, search: MultiStart, structure: Structure, field: Points) -> None:
+        self._first, self._structure, self._field = search, structure, field
+        self.search, self.best, self._tried = search, field, {search.problem.noise}
 
-def _refitted(
-    search: MultiStart, structure: Structure, noise: NoiseModel, vectors: Floats
-) -> tuple[MultiStart, Points]:
-    old = search.problem
-    trial = MultiStart(estimation(old.prepared, structure, noise), [0])
-    places = {(u.name, u.experiment): k for k, u in enumerate(old.unknowns)}
-    source = np.array([places.get((u.name, u.experiment), -1) for u in trial.problem.unknowns], np.intp)
-    rescaled = (
-        trial.problem.of_noise
-        & ~trial.problem.box.linear
-        & any(a.knee != b.knee for a, b in zip(old.noise, noise, strict=True))
-    )
-    starts = np.where(
-        (source >= 0) & ~rescaled,
-        np.append(vectors, np.zeros((len(vectors), 1)), axis=1)[:, source],
-        trial.starts.noise,
-    )
-    if (new := (source < 0) & trial.problem.box.linear).any():
-        starts = np.concatenate([np.where(new, gain, starts) for gain in _GAINS])
-    found = trial.run(unjudged(starts), _TRIAL, True, **_DESCENT)
-    search.compiled.seconds += trial.seconds
-    return trial, found
+    def _suggestions(self) -> Suggestions | None:
+        problem, vector = self.search.problem, self.best.values[0]
+        traces, results = self.search.compiled.record(vector[None], _FINE)
+        return None if results.outcome[0] else Suggestions(problem, vector, problem.predicted(traces[0]))
 
+    def _starts(self, trial: MultiStart) -> Floats:
+        """The best values so far, and at first those found under nudging, as starts under another noise."""
+        old, new = self.search.problem, trial.problem
+        vectors = self.best.values[:2]
+        vectors = np.vstack([vectors, self.search.nudged_leaders[:2]]) if self.search is self._first else vectors
+        places = {(u.name, u.experiment): k for k, u in enumerate(old.unknowns)}
+        source = np.array([places.get((u.name, u.experiment), -1) for u in new.unknowns], np.intp)
+        rescaled = new.of_noise & ~new.box.linear & ([own.knee for own in old.noise] != [own.knee for own in new.noise])
+        starts = np.where((source >= 0) & ~rescaled, np.pad(vectors, ((0, 0), (0, 1)))[:, source], trial.starts.noise)
+        carries = (source < 0) & new.box.linear
+        return np.concatenate([np.where(carries, gain, starts) for gain in _GAINS]) if carries.any() else starts
 
-def with_better_noise(
-    search: MultiStart, structure: Structure, field: Points, cutoff: float
-) -> tuple[MultiStart, Points]:
-    """The search under the best noise that can be found from these points, and its points there, best first.
+    def _try(self, rivals: Iterable[NoiseModel], descent: dict[str, float]) -> bool:
+        """Fit under each noise model that is new, and take the best if it is better."""
+        trials = []
+        for noise in (noise for noise in dict.fromkeys(rivals) if noise not in self._tried):
+            trial = MultiStart(estimation(self._first.problem.prepared, self._structure, noise), [0])
+            trials.append((trial, trial.run(unjudged(self._starts(trial)), _FINE, True, **descent)))
+            self._first.compiled.seconds += trial.seconds
+            self._tried.add(noise)
+        search, best = min(trials, key=lambda trial: trial[1].best, default=(self.search, self.best))
+        if better := best.best < self.best.best:
+            self.search, self.best = search, best.distinct(search.problem.box)
+        return better
 
-    A model whose misfit is above `cutoff` keeps the noise that it has.
-    """
-    if not open_variables(search.problem.prepared) or not field or field.best > cutoff:
-        return search, field
-    tried, others = {search.problem.noise}, np.vstack([field.values[1:2], search.nudged_leaders[:2]])
-    best = search.run(field[:1], _TRIAL, True, **_DESCENT) or field[:1]
-    first = search
-    for _ in range(_ROUNDS):
-        for group in _proposals(search, best.values[0]):
-            starts = np.vstack([best.values[:1], others]) if search is first else best.values[:4]
-            trials = [
-                _refitted(search, structure, noise, starts) for noise in dict.fromkeys(group) if noise not in tried
-            ]
-            tried.update(group)
-            if trials and (winner := min(trials, key=lambda trial: trial[1].best))[1].best < best.best:
-                search, best = winner
-                break
-        else:
-            break
-    return search, (best + field[1:] if search is first else best.distinct(search.problem.box))
+    def choose(self, leader: Leader | None) -> None:
+        problem, prepared = self._first.problem, self._first.problem.prepared
+        if not open_variables(prepared) or not self.best or not (suggestions := self._suggestions()):
+            return
+        self._try([suggestions.following(leader.noise if leader else problem.noise)], _FIRST_DESCENT)
+        if not leader:
+            return
+        penalty = (problem.k - leader.k) * math.log(prepared.observations)
+        if self.best.best > misfit(prepared, leader.deviance + _NEAR - penalty):
+            return
+        self.best = (self.search.run(self.best[:1], _FINE, True, **_DESCENT) + self.best[1:]).ranked() or self.best
+        self._tried = {self.search.problem.noise}
+        for _ in range(_ROUNDS):
+            suggestions = self._suggestions()
+            if not suggestions or not any(self._try(group, _DESCENT) for group in suggestions.groups()):
+                return

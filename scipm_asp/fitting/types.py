@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from scipm_asp.estimation.noise import NoiseModel
 from scipm_asp.estimation.types import Values
 from scipm_asp.structure import Structure
 
@@ -10,12 +11,21 @@ _SMOOTH = 0.25  # where this share of single starts reach the best, the error su
 _SMOOTH_REPEATS, _ROUGH_REPEATS = 2, 4  # the independent searches that must reach an optimum to confirm it
 
 
+class Leader(NamedTuple):
+    """What others need to know of the best fit so far."""
+
+    deviance: float
+    k: int
+    noise: NoiseModel
+
+
 class Task(NamedTuple):
     """One attempt at a structure.
 
     It draws `starts` fresh starts, and more from `warm_starts`, which are the values of related structures. `earlier`
     is the best that the structure has reached so far. A fit whose deviance stays above `polish_cutoff` is not polished.
-    With neither kind of start, the attempt polishes `earlier` to the end.
+    With neither kind of start, the attempt polishes `earlier`: to the end if there is no cutoff, and otherwise after
+    choosing its noise anew, beside the `leader`.
 
     With `patience`, it is a whole search: it hops between basins until so many generations bring nothing. Unless it
     `continues` from `earlier`, it is independent of that. It is given up at the `deadline`, a time since the epoch.
@@ -30,6 +40,7 @@ class Task(NamedTuple):
     patience: int = 0
     continues: bool = False
     deadline: float = math.inf
+    leader: Leader | None = None
 
 
 class Fit(NamedTuple):

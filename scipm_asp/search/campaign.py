@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.fit import OUT_OF_TIME, combined
-from scipm_asp.fitting.types import Fit, Task
+from scipm_asp.fitting.types import Fit, Leader, Task
 from scipm_asp.results.inputs import Notes, Settings
 from scipm_asp.scoring import Score, guide_for, size_penalty
 from scipm_asp.search.workers import Workers
@@ -154,6 +154,7 @@ class Campaign:
             else:
                 todo += enumerate(own)
         seed, deadline = self.settings.seed * 1_000_003 + self.stage, self.deadline - time.monotonic() + time.time()
+        leader = next((Leader(f.deviance, f.k, f.values.noise_model) for f in self.best(1) if f.values), None)
         tasks = (
             Task(
                 s,
@@ -165,6 +166,7 @@ class Campaign:
                 patience,
                 continues,
                 deadline if patience else math.inf,
+                leader,
             )
             for copy, (s, starts, patience, continues) in todo
         )

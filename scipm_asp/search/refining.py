@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 
+from scipm_asp.estimation.noise import NoiseModel
 from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.noise_changes import open_variables
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Campaign
 from scipm_asp.search.confirming import Confirmation
@@ -98,6 +100,20 @@ def _neighbours(campaign: Campaign, leader: Fit) -> list[Fit]:
     return [fit for _, structure in near[:_NEIGHBOURS] if (fit := campaign.known(structure))]
 
 
+def _choose_noise(campaign: Campaign, done: set[tuple[Structure, NoiseModel]]) -> None:
+    """The leader chooses its noise, and then the others beside it, until the leader's choice stands.
+
+    `done` has each structure with the leaders' choices that it has met.
+    """
+    while open_variables(campaign.prepared) and (best := campaign.best(1)) and best[0].values:
+        noise = best[0].values.noise_model
+        fits = best if (best[0].structure, noise) not in done else leaders(campaign, _SHARERS)
+        if not (todo := [fit.structure for fit in fits if (fit.structure, noise) not in done]):
+            return
+        done.update((structure, noise) for structure in todo)
+        campaign.fit("Choosing the noise", todo, 0, _no_warm_starts, screening=True)
+
+
 def refine(campaign: Campaign, screened: bool) -> None:
     """Give the leaders of a screening full fits, let the best values spread, and search those that could win."""
     if campaign.settings.guesses_only:
@@ -105,9 +121,13 @@ def refine(campaign: Campaign, screened: bool) -> None:
     if screened:
         fits = leaders(campaign, min(campaign.tried // _SECOND_LOOK[0], _SECOND_LOOK[1]))
         _fit_fully(campaign, fits, fits)
+    met = set[tuple[Structure, NoiseModel]]()
+    _choose_noise(campaign, met)
     _share(campaign, leaders(campaign, _SHARERS))
     confirmation, seen = Confirmation(campaign), set[Structure]()
-    while best := campaign.best(1):
+    while campaign.best(1):
+        _choose_noise(campaign, met)
+        best = campaign.best(1)
         if best[0].structure not in seen and campaign.planned > FEW:
             seen.add(best[0].structure)
             _share(campaign, _fit_fully(campaign, _neighbours(campaign, best[0]), best))
