@@ -51,13 +51,13 @@ class Points:
         if len(self) < 2:
             return self
         position = box.position(self.values)
+        close = (np.abs(position[:, None] - position).max(axis=2, initial=0.0) < _SAME).tolist()
         leaders, roots = list[int](), self.roots.copy()
-        for k in range(len(self)):
-            close = np.abs(position[leaders] - position[k]).max(axis=1, initial=0.0) < _SAME
-            if close.any():
-                roots[leaders[close.argmax()]] |= roots[k]
-            else:
+        for k, row in enumerate(close):
+            if (twin := next((leader for leader in leaders if row[leader]), None)) is None:
                 leaders.append(k)
+            else:
+                roots[twin] |= roots[k]
         return Points(self.values, self.misfits, roots)[leaders]
 
     def starts(self) -> int:

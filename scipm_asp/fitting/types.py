@@ -8,7 +8,7 @@ from scipm_asp.estimation.types import Values
 from scipm_asp.structure import Structure
 
 _SMOOTH = 0.25  # where this share of single starts reach the best, the error surface has few basins
-_SMOOTH_REPEATS, _ROUGH_REPEATS = 2, 4  # the independent searches that must reach an optimum to confirm it
+_SMOOTH_REPEATS, _ROUGH_REPEATS = 1, 4  # the independent searches that must reach an optimum to confirm it
 
 
 class Leader(NamedTuple):
