@@ -11,12 +11,12 @@ from systems import (
     DECAY,
     HUNT,
     HUNTED,
-    bench,
     decay_data,
     hunt_data,
     integrate,
     library,
     noisy,
+    prepared,
     process,
     python_value,
     seen,
@@ -33,7 +33,7 @@ TIME = np.linspace(0, 5, 21)
 
 
 def best_fit(known, data, loss="nmse"):
-    found = fit(bench(known, data, loss), Task(structure(*known.processes), seed=0, starts=16))
+    found = fit(prepared(known, data, loss), Task(structure(*known.processes), seed=0, starts=16))
     assert not found.failure
     return found
 
@@ -189,7 +189,7 @@ def test_a_column_that_varies_only_by_rounding_is_constant(solved):
 @pytest.mark.parametrize("size", [1e-170, 1e170])
 def test_measurements_too_small_or_large_to_square_are_refused(size):
     with pytest.raises(InputError, match="column 'y'"):
-        bench(single({"y": seen("y")}, DECAY), {"time": TIME, "y": size * np.exp(-TIME)})
+        prepared(single({"y": seen("y")}, DECAY), {"time": TIME, "y": size * np.exp(-TIME)})
 
 
 @pytest.mark.parametrize("bounds", [[0, 1e9], [-1e12, 1e12], [1e-30, 1e30]])
@@ -229,7 +229,7 @@ def test_fewer_observations_than_parameters(solved, loss, rows):
 
 
 def test_a_later_attempt_never_loses_the_earlier_one():
-    shared = bench(parse_library(HUNT), hunt_data())
+    shared = prepared(parse_library(HUNT), hunt_data())
     first = fit(shared, Task(HUNTED, seed=0, starts=16))
     again = fit(shared, Task(HUNTED, seed=1, starts=16, earlier=first))
     assert again.error <= first.error and again.starts > first.starts and again.agreeing <= again.starts
