@@ -229,6 +229,13 @@ def test_holdout_takes_whole_late_times_and_leaks_nothing():
     assert dump_dataset(changed) == dump_dataset(training)
 
 
+def test_the_way_to_rest_never_begins_at_a_held_out_measurement():
+    pools, both = library(x="", y="initial: steady"), {"t": [0, 1, 2, 3], "x": [1, 2, 3, 4]}
+    tables = [both | {"y": [nan, 5, 6, 7]}, both | {"y": [nan, nan, nan, 99]}]
+    for part in load_split(pools, tables, holdout=0.25):
+        assert [experiment.initial for experiment in part.experiments] == [{"y.c": 5}, {"y.c": 0}]
+
+
 def test_test_experiments_start_from_their_first_measurements():
     pools = library(w="initial: data", x="", y="", z="initial: {range: [0, 9], shared: true}")
     table = {"t": [0, 1], "w": [1, 1], "x": [1, 2], "y": [1, 2], "z": [1, 2]}

@@ -175,7 +175,7 @@ def test_every_replicate_counts_in_any_order_and_gaps_do_not(solved):
 def test_a_constant_column(solved, loss, level):
     known = library({"y": seen("y"), "z": seen("z")}, {"decay": DECAY, "rise": process("d[z] = s", s=[0.1, 1])})
     run = solved(known, decay_data() | {"z": np.full(16, level)}, loss=loss)
-    assert (run.best.structure, run.failed, run.observations) == (structure("decay"), 0, 32)
+    assert (run.best.structure, run.failed, run.observations) == (structure("decay"), 0, 32 if level else 16)
     assert short(run.best.parameters)["k"] == pytest.approx(0.7, rel=0.03)
     assert json.dumps(run.to_dict(), allow_nan=False)
 

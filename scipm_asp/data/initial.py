@@ -41,7 +41,7 @@ def start_time(rows: ExperimentRows, start: float | str | None, expected: Expect
 
 def known_initial(rows: ExperimentRows, experiment: Experiment, expected: ExpectedColumns) -> dict[str, float]:
     """The initial values that are numbers before any fit."""
-    known = {}
+    known, resting = {}, before_rest(experiment, expected)
     for name, state in expected.states.items():
         if (value := _fixed(state)) is not None:
             known[name] = value
@@ -55,10 +55,19 @@ def known_initial(rows: ExperimentRows, experiment: Experiment, expected: Expect
                     mend += " A detection limit does not count, nor does a sample after a dose."
                 raise InputError(f"{cause} {experiment.start:g}", rows.where(), mend)
             known[name] = mean
-        elif state.steady and state.initial is None:  # where the way to rest begins; a population of 0 would stay there
-            measured = experiment.observed.get(name, np.zeros(0))
-            known[name] = float(next(iter(np.abs(measured[np.isfinite(measured)])), 0.0))
+        elif name in resting:
+            known[name] = resting[name]
     return known
+
+
+def before_rest(experiment: Experiment, expected: ExpectedColumns) -> dict[str, float]:
+    """Where steady states begin their way to rest: at their first measurement, since a population would stay at 0."""
+    measured = {
+        name: experiment.observed.get(name, np.zeros(0))
+        for name, state in expected.states.items()
+        if state.steady and state.initial is None and name not in expected.initial
+    }
+    return {name: float(next(iter(np.abs(own[np.isfinite(own)])), 0.0)) for name, own in measured.items()}
 
 
 def at_start(experiment: Experiment, name: str) -> Mask:

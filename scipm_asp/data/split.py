@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from scipm_asp.data.columns import ExpectedColumns, TableOptions
-from scipm_asp.data.initial import at_start, check_same_start, fitted_initial, mean_at_start
+from scipm_asp.data.initial import at_start, before_rest, check_same_start, fitted_initial, mean_at_start
 from scipm_asp.data.load import DatasetReader
 from scipm_asp.data.measurements import absent_states, check_families, without
 from scipm_asp.data.sources import Source
@@ -97,7 +97,7 @@ def _observing(dataset: Dataset, columns: dict[str, str]) -> Dataset:
 
 def _held_out(whole: Dataset, fraction: float, expected: ExpectedColumns) -> tuple[Dataset, Dataset]:
     """What is absent is judged on the early rows alone, so that the late ones have no effect on the fit."""
-    pairs = [_cut(experiment, fraction) for experiment in whole.experiments]
+    pairs = [_cut(experiment, fraction, expected) for experiment in whole.experiments]
     early = _without_absent(replace(whole, experiments=tuple(first for first, _ in pairs)), expected)
     training = _to_fit(early, expected, "Hold out less, or remove the column.")
     rest = {late.name: late for _, late in pairs}
@@ -107,7 +107,7 @@ def _held_out(whole: Dataset, fraction: float, expected: ExpectedColumns) -> tup
     return training, _observing(replace(training, experiments=late), training.columns)
 
 
-def _cut(experiment: Experiment, fraction: float) -> tuple[Experiment, Experiment]:
+def _cut(experiment: Experiment, fraction: float, expected: ExpectedColumns) -> tuple[Experiment, Experiment]:
     measured = np.any([~np.isnan(column) for column in experiment.observed.values()], axis=0)
     times = np.unique(experiment.time[measured])
     if len(times) < 2:
@@ -117,7 +117,9 @@ def _cut(experiment: Experiment, fraction: float) -> tuple[Experiment, Experimen
     cut = int(np.searchsorted(experiment.time, times[-held]))
     early, late = _rows(experiment, slice(cut)), _rows(experiment, slice(cut, None))
     previous = {name: early.time[~np.isnan(column)] for name, column in early.observed.items()}
-    return early, replace(late, measured_until={name: float(own[-1]) for name, own in previous.items() if own.size})
+    until = {name: float(own[-1]) for name, own in previous.items() if own.size}
+    initial = experiment.initial | before_rest(early, expected)
+    return replace(early, initial=initial), replace(late, initial=initial, measured_until=until)
 
 
 def _rows(experiment: Experiment, rows: slice) -> Experiment:

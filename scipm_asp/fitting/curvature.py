@@ -116,7 +116,7 @@ class Curvature:
                 continue
             n = rows.sum() if misweighted else problem.counts[pool] if pool else len(measured[variable].rows)
             dof = max(n - spent[group], _LEAST_DOF)
-            squares = (residuals.value[rows] ** 2).sum() if misweighted and dof > 1 else n
+            squares = max((residuals.value[rows] ** 2).sum(), _ROUNDING) if misweighted and dof > 1 else n
             share = problem.independent_share(variable, self.vector)
             self._inflation[group], self._dof[group], self._sample[group] = squares / dof, dof, n
             if share < 1:

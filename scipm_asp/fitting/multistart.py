@@ -61,7 +61,8 @@ class MultiStart:
     def __init__(
         self, problem: EstimationProblem, seed: list[int], around: Values | None = None, strategy: Strategy = STRATEGY
     ) -> None:
-        self.problem, self.compiled, self.starts = problem, problem.compiled(), Starts(problem, seed, around)
+        self.problem, self.compiled = problem, problem.compiled()
+        self.starts = Starts(problem, seed, around, strategy.central)
         self.strategy, self._accuracy, self._outcome = strategy, ROUGH, np.zeros(0)
         self._held = {True: problem.held.astype(float), False: (problem.held | problem.of_noise).astype(float)}
         self._reweights, prepared = problem.reweights, problem.prepared
@@ -151,7 +152,8 @@ class MultiStart:
         draws = strategy.draws * count // (2 if self.nudges else 1)
         points = self.descend(self.screen(self.starts.random(draws, at_data=0.3), count), strategy.plain)
         if self.nudges:
-            points = self._nudged(count // 2, reshuffles) + points[: count // 2]
+            kept = count // 2 if strategy.plain else 0
+            points = self._nudged(count // 2 if kept else count, reshuffles) + points[:kept]
         return self.descend(points, [own for own in strategy.released if self._staged or not own.final])
 
     def warm(self, warm_starts: tuple[Values, ...]) -> Points:

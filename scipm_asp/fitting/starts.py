@@ -34,7 +34,9 @@ def _namesake(name: str) -> str:
 class Starts:
     """The noise's own unknowns always start at their values in `around`, or else at typical ones: `noise`."""
 
-    def __init__(self, problem: EstimationProblem, seed: list[int], around: Values | None = None) -> None:
+    def __init__(
+        self, problem: EstimationProblem, seed: list[int], around: Values | None = None, central: bool = True
+    ) -> None:
         self._problem, self._box, self._rng = problem, problem.box, np.random.default_rng(seed)
         measured, unknowns = problem.prepared.measured, problem.unknowns
         self._measured = {
@@ -48,7 +50,7 @@ class Starts:
         for k in np.flatnonzero(problem.of_noise).tolist():
             known = unknowns[k].of(around) if around and around.noise_model == problem.noise else np.nan
             self.noise[k] = next(v for v in (known, self._guesses[k], self._typical_noise(unknowns[k])) if v == v)
-        self._vast = (self._box.low > 0) & (self._box.span > _VAST)
+        self._vast = (self._box.low > 0) & (self._box.span > _VAST) & central
         self._guessed = bool(np.isfinite(self._guesses[~problem.of_noise]).any())
 
     def _typical_noise(self, unknown: Unknown) -> float:

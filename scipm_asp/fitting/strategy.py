@@ -56,6 +56,8 @@ class Strategy(NamedTuple):
     settling: Descent = Descent(25, 6e-4, 0.3, final=True)
     # Random draws that are screened for each start.
     draws: int = 4
+    # Whether values with vast ranges are drawn from the middle, where they matter.
+    central: bool = True
 
 
 STRATEGY = Strategy()
