@@ -5,10 +5,15 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import erf
-from systems import expressions, integrate, process, python_value, seen, simulate, single
+from systems import expressions, integrate, prepared, process, python_value, seen, simulate, single, structure
+
+from scipm_asp.dynamics.compiled import Accuracy
+from scipm_asp.dynamics.sparsity import factor_pattern
+from scipm_asp.estimation.problem import estimation
 
 TIME = np.linspace(0, 5, 11)
 RANGE = [0, 10]
@@ -74,6 +79,40 @@ def test_stiffness_that_does_not_show_on_the_diagonal():
     """A fast, damped spring: its eigenvalues are -1000 plus or minus 1e4 i."""
     spring = process("d[y] = v", "d[v] = -1e8 * (y - cos(t)) - 2e3 * (v + sin(t)) - cos(t)")
     assert_allclose(one_state(1, spring, others={"v": {"initial": 0}}), np.cos(TIME), atol=1e-7)
+
+
+def test_hidden_states_far_from_the_size_of_the_data():
+    """Neither is the small one lost in the absolute error, nor does the large one count as having blown up."""
+    variables = {"y": seen("y"), "small": {"initial": "a"}, "large": {"initial": "b"}}
+    equations = "d[small] = -3 * small * large / b", "d[large] = 0", "y = small / a"
+    known = single(variables, process(*equations), shared={"a": [1e-12, 1], "b": [1, 1e20]})
+    problem = estimation(prepared(known, {"time": [0, 1], "y": [1, 0.05]}), structure("p0"))
+    values = [{"x.a": 1e-7, "x.b": 1e18}[unknown.name] for unknown in problem.unknowns]
+    traces, _ = problem.compiled().record(np.array([values]), Accuracy(1e-6, 1e-6, 1000, ceiling=1e12))
+    assert_allclose(problem.predicted(traces[0])["x.y"].simulated, [1, math.exp(-3)], rtol=1e-4)
+
+
+def test_the_light_method_is_not_used_where_its_error_estimate_vanishes():
+    time, u = np.arange(12.0), np.repeat([0.0, 1.0], 6)
+    others = {"u": {"input": "u", "interpolate": "hold"}}
+    found = one_state(0, process("d[y] = u - y"), time=time, others=others, inputs={"u": u})
+    assert_allclose(found, 1 - np.exp(-np.maximum(time - 6, 0)), atol=1e-8)
+
+
+@given(st.lists(st.sets(st.integers(0, 7), max_size=4), min_size=8, max_size=8))
+def test_the_factors_pattern_holds_all_fill(rows):
+    order, _, cells = factor_pattern(tuple(map(tuple, rows)))
+    filled = np.eye(8, dtype=bool)
+    for i, row in enumerate(rows):
+        filled[i, list(row)] = True
+    for k, pivot in enumerate(order):
+        rest = order[k + 1 :]
+        filled[np.ix_(rest, rest)] |= np.outer(filled[rest, pivot], filled[pivot, rest])
+    assert sorted(cells) == list(zip(*np.nonzero(filled), strict=True))
+
+
+def test_a_hub_is_eliminated_last_and_causes_no_fill():
+    assert len(factor_pattern((tuple(range(30)), *[(0,)] * 29)).cells) == 30 + 2 * 29
 
 
 def test_times_far_from_zero_are_not_shifted():

@@ -49,7 +49,7 @@ def order_of(matrix, weights):
     return next(order for order in range(9) if not holds(order + 1))
 
 
-@pytest.mark.parametrize(("method", "order"), [("LIGHT", 3), ("EXPLICIT", 5), ("IMPLICIT", 4)])
+@pytest.mark.parametrize(("method", "order"), [("LIGHT", 3), ("EXPLICIT", 5), ("IMPLICIT", 5)])
 def test_order_conditions(method, order):
     matrix, nodes, weights, embedded = unpack(getattr(tableaux, method))
     assert [len(trees(size)) for size in range(1, 7)] == [1, 1, 2, 4, 9, 20]
@@ -67,7 +67,7 @@ def test_the_stiff_method_is_l_stable():
     assert growth(-1e8) < 1e-6
 
 
-@pytest.mark.parametrize(("decay", "order"), [(0, 3), (9, 5), (1e7, 4)], ids=["light", "explicit", "stiff"])
+@pytest.mark.parametrize(("decay", "order"), [(0, 3), (9, 5), (1e7, 5)], ids=["light", "explicit", "stiff"])
 def test_measured_convergence_order(decay, order):
     """Every step meets the tolerance, so the rows' spacing is the step. The fast state's decay picks the method."""
     variables = {"y": seen("y", 0), "v": {"initial": 1}, "fast": {"initial": 0}}

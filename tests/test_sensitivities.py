@@ -9,7 +9,7 @@ from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.estimation.problem import estimation
 
 FITTED = [0, 10]
-VALUES = {"k": 0.8, "h": 1.7, "n": 1.6, "y": 1.1, "z": 0.6, "gain": 0.4, "correlation": 0.6}
+VALUES = {"k": 0.8, "h": 1.7, "n": 1.6, "y": 1.1, "z": 0.6, "v": 0.9, "gain": 0.4, "correlation": 0.6}
 FINEST = TIGHT._replace(tolerance=1e-10)
 TWO = {"y": seen("y", FITTED), "z": {"initial": FITTED}}
 
@@ -206,6 +206,14 @@ def test_the_gradient_with_errors_that_carry_over(speed, carry):
         compiled.run(point + step * np.eye(len(point)), FINEST).totals @ [*weights, 1] for step in (1e-5, -1e-5)
     )
     np.testing.assert_allclose(found, (above - below) / 2e-5, rtol=1e-5, atol=1e-6)
+
+
+@SPEEDS
+def test_independent_parts_share_their_places(speed):
+    """`y` and `v` never meet, but `z` feeds both, and a measurement reads all three."""
+    parts = "d[z] = -n * z", f"d[y] = {speed} * (z - k * y^2)", "d[v] = z * v - h * v^2", "w = y * v + z * h"
+    problem = check(single(TWO | {"v": {"initial": FITTED}, "w": seen("w")}, fitted(*parts)))
+    assert (len(problem.unknowns), problem._program.tracked) == (6, 4)
 
 
 def test_more_columns_than_a_vector_holds():

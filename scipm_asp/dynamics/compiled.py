@@ -7,8 +7,9 @@ import numpy as np
 
 from scipm_asp.data.types import Floats, Integers
 from scipm_asp.dynamics.actions import Agenda
+from scipm_asp.dynamics.cost import Cost
 from scipm_asp.dynamics.kernel import tableaux
-from scipm_asp.dynamics.kernel.layout import BLOCK, INTERVAL, LANES, RECORDS, RESIDUALS, Integrator, Optimiser
+from scipm_asp.dynamics.kernel.layout import BLOCK, INTERVAL, RECORDS, RESIDUALS, Integrator, Optimiser
 from scipm_asp.dynamics.kernel.loader import load_kernel
 from scipm_asp.dynamics.program import Program
 from scipm_asp.dynamics.protocol import initial
@@ -17,19 +18,18 @@ from scipm_asp.dynamics.timeline import Timeline
 
 _STOP_SHARE = 0.1  # of an experiment's budget of steps, what each stop adds to it
 _REST_SHARE = 3.0  # the same for each time that the system must come to rest
+_SPARSE = 1.5  # the unknowns for each tracked column, from which it pays to look for zeros in residuals
+_STEPS_PER_RADIAN = 20  # added to the budget for finding a wave's switches, beside those that following it takes
 _MOST_PERIODS = 1e6  # of a known wave in one experiment. A fitted one may have as many as the budget has steps.
-TUNE = np.array([1, 2, 40, 5.0] + 12 * [0])
-_VECTOR_SECONDS = 1.2e-8  # nominal, for one vector operation in each stage of a step
-_STATE_VECTORS = 3  # such operations for each state and sensitivity, beside those of the tape
 
 
 class Accuracy(NamedTuple):
     """How closely to integrate, and when to give up."""
 
     tolerance: float
-    floor: float  # the share of a state's typical size under which error is absolute
+    floor: float  # the share of a state's largest value so far, or of its typical size, under which error is absolute
     steps: float  # the budget for each experiment
-    ceiling: float = 1e100  # the multiple of its typical size at which a state has blown up
+    ceiling: float = 1e100  # the multiple of the largest typical or initial value at which a state has blown up
     resolution: float = 100  # the fewest steps for derivatives across corners, which error control does not see
     slides: float = 500  # the steps across an experiment for a state that is held at a threshold from both sides
     rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
@@ -106,19 +106,16 @@ def _same_rest(program: Program, setup: Setup) -> Integers:
 
 
 class CompiledModel:
-    """A program and its experiments, ready to run. It cannot be shared between threads.
-
-    `seconds` is a nominal time for the work so far, which is the same on every machine, so that it can bound work.
-    """
+    """A program and its experiments, ready to run. It cannot be shared between threads."""
 
     def __init__(self, program: Program, setup: Setup, goal: Goal | None = None, slack: float = 0.0) -> None:
         self._descend, self._program, self._setup, self._goal = load_kernel(), program, setup, goal
         timeline, leaves, states = setup.timeline, program.leaves, len(program.states)
         experiments, stops, pools = len(setup.place), len(timeline.forcing), len(goal.counts) if goal else 0
         self.unknowns, self._totals = setup.breadth + (experiments - 1) * setup.local, pools + 1
-        self._rests, self._corners = int(np.isinf(timeline.forcing[:, INTERVAL]).sum()), program.has_corners
-        self.seconds = 0.0
-        watches, lane_width = program.watches, -(-leaves.dynamic // (BLOCK * LANES)) * BLOCK
+        self._rests = np.count_nonzero(timeline.forcing[:, INTERVAL] == math.inf)
+        self.cost = Cost(program, setup.agenda)
+        watches = program.watches
         self._job = job = Record(
             Integrator,
             states=states,
@@ -132,35 +129,41 @@ class CompiledModel:
             slot_count=len(program.slots),
             action_count=len(program.actions),
             register_count=len(program.registers),
-            width=_width(leaves.dynamic),
-            lane_width=lane_width,
-            lane_tables=tableaux.MOST_STAGES + 2,
+            width=_width(program.tracked),
+            most_tracked=program.tracked,
+            table_rows=states + 1,
             stages=tableaux.MOST_STAGES,
             tableau=len(tableaux.LIGHT),
         )
-        job.set(guards=len(watches.guards), waves=watches.waves, duration=timeline.duration)
-        job.set(**dict(zip(("setup_end", "jacobian_end", "watch_start", "watch_end"), program.ends, strict=True)))
+        job.fields.guards, job.fields.waves, job.fields.duration = len(watches.guards), watches.waves, timeline.duration
+        job.fields.setup_end, job.fields.jacobian_end, job.fields.watch_start, job.fields.watch_end = program.ends
         job.attach(tape=program.tape, rows=program.rows, entries=program.entries, operands=program.operands)
         job.attach(order=program.factors.order, marks=program.factors.marks, slots=program.slots)
-        job.attach(actions=program.actions, size=setup.size, tune=TUNE)
+        job.attach(actions=program.actions, owners=program.owners, size=setup.size)
         job.attach(light=tableaux.LIGHT, explicit=tableaux.EXPLICIT, implicit=tableaux.IMPLICIT)
         job.vectors("registers")[:] = program.registers[:, None]
         self._fit = fit = Record(
             Optimiser,
-            **{
-                "experiments": experiments,
-                "experiment_marks": experiments + 1,
-                "stops": stops,
-                "stop_marks": stops + 1,
-            },
-            **{"forcings": INTERVAL + 1 + 2 * len(leaves.inputs), "constant_count": len(leaves.constants)},
-            **{"field_count": leaves.fields, "agenda_length": len(setup.agenda.actions), "records": setup.records},
-            **{"columns": len(leaves.columns), "local": setup.local, "breadth": setup.breadth, "states": states},
-            **{"unknowns": self.unknowns, "width": _width(setup.breadth), "pools": pools, "total_count": pools + 1},
+            experiments=experiments,
+            experiment_marks=experiments + 1,
+            stops=stops,
+            stop_marks=stops + 1,
+            forcings=INTERVAL + 1 + 2 * len(leaves.inputs),
+            constant_count=len(leaves.constants),
+            field_count=leaves.fields,
+            agenda_length=len(setup.agenda.actions),
+            records=setup.records,
+            columns=len(leaves.columns),
+            local=setup.local,
+            breadth=setup.breadth,
+            states=states,
+            unknowns=self.unknowns,
+            width=_width(setup.breadth),
+            pools=pools,
+            total_count=pools + 1,
         )
-        fit.set(
-            integrator=job.address, jumps=timeline.jumps, sparse=setup.breadth > leaves.dynamic + BLOCK, slack=slack
-        )
+        fit.fields.integrator, fit.fields.jumps, fit.fields.slack = job.address, bool(timeline.jumps), slack
+        fit.fields.sparse = setup.breadth > _SPARSE * (program.tracked + 1)
         fit.attach(first_stop=timeline.first_stop, forcing=timeline.forcing, constants=setup.constants)
         fit.attach(first_entry=setup.agenda.first_entry, agenda=setup.agenda.actions, fields=setup.agenda.fields)
         fit.attach(place=setup.place, same_rest=_same_rest(program, setup), **(goal._asdict() if goal else {}))
@@ -168,30 +171,26 @@ class CompiledModel:
     @property
     def slid(self) -> bool:
         """Whether a state has been held at a threshold from both sides. Derivatives are only rough there."""
-        return bool(self._job.fields["slid"])
+        return bool(self._job.fields.slid)
+
+    @property
+    def seconds(self) -> float:
+        """A nominal time for the work so far. It follows from counts of operations, so it can bound work repeatably."""
+        return self.cost.seconds
 
     def _tune(self, accuracy: Accuracy, differentiate: bool, curvature: bool) -> None:
-        program, timeline = self._program, self._setup.timeline
-        tracked, per_stop = program.leaves.dynamic if differentiate else 0, _STOP_SHARE * accuracy.steps
+        program, timeline, job, fit = self._program, self._setup.timeline, self._job.fields, self._fit.fields
+        job.tracked = tracked = program.tracked if differentiate else 0
+        job.rates_end, job.width, fit.differentiate = program.ends[2 if tracked else 1], _width(tracked), differentiate
+        job.tolerance, job.floor, job.ceiling = accuracy.tolerance, accuracy.floor, accuracy.ceiling
+        job.longest_step = timeline.duration / accuracy.resolution if curvature and program.has_corners else math.inf
+        job.sliding_step = timeline.duration / accuracy.slides
+        job.steps_per_radian = _STEPS_PER_RADIAN + accuracy.tolerance**-0.25
         periods = accuracy.steps if program.watches.fitted_waves else _MOST_PERIODS
-        self._job.set(
-            tracked=tracked,
-            rates_end=program.ends[2 if tracked else 1],
-            width=_width(tracked),
-            tolerance=accuracy.tolerance,
-            floor=accuracy.floor,
-            ceiling=accuracy.ceiling,
-            longest_step=timeline.duration / accuracy.resolution if curvature and self._corners else math.inf,
-            steps_per_radian=20 + accuracy.tolerance**-0.25,  # for finding switches, and for following the wave
-            most_frequency=2 * math.pi * periods / timeline.duration,
-            sliding_step=timeline.duration / accuracy.slides,
-        )
-        budget = accuracy.steps * (len(self._setup.place) + _REST_SHARE * self._rests)
-        self._fit.set(
-            differentiate=differentiate,
-            budget=budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing)),
-            steps_per_stop=per_stop if accuracy.rationed else 0,
-        )
+        job.most_frequency = 2 * math.pi * periods / timeline.duration
+        budget, per_stop = accuracy.steps * (fit.experiments + _REST_SHARE * self._rests), _STOP_SHARE * accuracy.steps
+        fit.budget = budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing))
+        fit.steps_per_stop = per_stop if accuracy.rationed else 0
 
     def run(
         self,
@@ -217,7 +216,7 @@ class CompiledModel:
         if self._goal is None and (iterations or nudging or curvature):
             raise ValueError("a descent needs a goal")
         results = Results(np.array(starts, float, order="C"), np.empty((count, self._totals)), np.empty(count))
-        holds = np.zeros_like(results.values)
+        holds, fields = np.zeros(results.values.shape), fit.fields
         if held is not None:
             holds[:] = held
         fit.resize(starts=count)
@@ -225,15 +224,12 @@ class CompiledModel:
         if self._goal:
             fit.attach(base_weight=self._goal.base_weight if weights is None else weights)
         self._tune(accuracy, bool(iterations) or curvature, curvature)
-        fit.set(iterations=iterations, nudging=nudging, settled=settled, first_damping=damping)
-        fit.set(reweight=reweight, next_start=0)
-        work = self._job.fields["work"]
+        fields.iterations, fields.nudging, fields.settled, fields.first_damping = iterations, nudging, settled, damping
+        fields.reweight, fields.next_start = bool(reweight), 0
         self._descend(fit.address)
-        while fit.fields["busy"]:
+        while fields.busy:
             self._descend(fit.address)
-        vectors = len(self._program.tape) + len(self._program.entries) * self._job.fields["width"] / 2
-        vectors += _STATE_VECTORS * len(self._program.states) * self._job.fields["width"]
-        self.seconds += _VECTOR_SECONDS * float(vectors * (self._job.fields["work"] - work))
+        self.cost.add_run(self._job.fields, fields)
         return results
 
     def record(self, starts: Floats, accuracy: Accuracy) -> tuple[Floats, Results]:
@@ -241,11 +237,11 @@ class CompiledModel:
         trace = np.full((len(starts), self._setup.records), np.nan)
         self._fit.resize(traced=len(starts))
         self._fit.attach(trace=trace)
-        self._fit.set(recording=True)
+        self._fit.fields.recording = True
         try:
             return trace, self.run(starts, accuracy)
         finally:
-            self._fit.set(recording=False)
+            self._fit.fields.recording = False
 
     def residuals(self, values: Floats, weights: Floats, accuracy: Accuracy) -> Residuals | None:
         """The rows of the Gauss-Newton equations at these values, under these pools' weights. None on failure."""
@@ -254,11 +250,11 @@ class CompiledModel:
         rows = np.full((counts.sum(), self._setup.breadth + 1), np.nan)
         self._fit.resize(residual_count=len(rows), residual_size=rows.shape[1])
         self._fit.attach(residuals=rows)
-        self._fit.set(listing=True)
+        self._fit.fields.listing = True
         try:
             outcome = self.run(values[None], accuracy, weights=weights, curvature=True).outcome[0]
         finally:
-            self._fit.set(listing=False)
+            self._fit.fields.listing = False
         if outcome or not np.isfinite(rows).all():
             return None
         stops = np.repeat(np.arange(len(agenda.first_entry) - 1), np.diff(agenda.first_entry))

@@ -18,7 +18,7 @@ from scipm_asp.dynamics.actions import ROOT_WEIGHT, Action, field
 from scipm_asp.dynamics.kernel.layout import ACTION_SIZE, LANES
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.protocol import PACE
-from scipm_asp.dynamics.sparsity import Factors, factor_pattern
+from scipm_asp.dynamics.sparsity import Factors, factor_pattern, shared_places
 from scipm_asp.dynamics.system import System
 from scipm_asp.dynamics.watches import Watches, watches
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul
@@ -28,6 +28,8 @@ from scipm_asp.expressions.tree import Expr, symbol
 Section = list[tuple[int, ...]]  # each instruction's depth, operation, target and three operands
 Gradient = dict[str, Expr]
 _ELAPSED, _ORIGIN, _INTERVAL = "<elapsed>", "<origin>", "<interval>"
+_FEWEST_APART = 3  # fewer states are seldom independent
+_CORNERS = frozenset((Op.MIN, Op.MAX, Op.ABS))
 
 
 class Leaves(NamedTuple):
@@ -48,13 +50,14 @@ class Program:
     end at `ends`: what is constant in an experiment; the rates and their Jacobian; their derivatives by the columns;
     the watches. Each action's section follows. There is a row for each rate, each switch, each guard's scale with its
     argument's derivatives, each event's condition, and then for what the actions compute. A row holds its value's
-    register and three marks into `entries`, which pair a state (from the first mark) or a column (from the second)
-    with the register of the derivative by it. `layout` describes `operands`, `actions` and `slots`.
+    register and three marks into `entries`, which pair a state (from the first mark) or a column (from the second;
+    in a rate or an assignment, its place among the tracked ones) with the register of the derivative by it. `layout` describes `operands`, `actions`, `slots` and `owners`.
     """
 
     system: System
     leaves: Leaves
     watches: Watches
+    has_corners: bool
     tape: Integers
     ends: tuple[int, ...]
     rows: Integers
@@ -63,6 +66,7 @@ class Program:
     actions: Integers
     factors: Factors
     slots: Integers
+    owners: Integers
     registers: Floats
 
     @property
@@ -70,12 +74,12 @@ class Program:
         return tuple(self.system.terms)
 
     @property
-    def events(self) -> int:
-        return len(self.system.events)
+    def tracked(self) -> int:
+        return int(self.owners.shape[1])
 
     @property
-    def has_corners(self) -> bool:
-        return bool(np.isin(self.tape[self.ends[0] : self.ends[1], 0], (Op.MIN, Op.MAX, Op.ABS)).any())
+    def events(self) -> int:
+        return len(self.system.events)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -163,18 +167,25 @@ def _gradient(terms: Iterable[Expr], known: dict[str, Gradient]) -> Gradient:
 class _Rows:
     """Writes the rows of a program, with their entries and operands."""
 
-    def __init__(self, writer: _Writer, states: Sequence[str], columns: Sequence[str]) -> None:
-        self._writer = writer
-        self.numberings = [{name: k for k, name in enumerate(names)} for names in (states, columns)]
+    def __init__(self, writer: _Writer, states: Sequence[str], columns: Sequence[str], places: dict[str, int]) -> None:
+        self._writer, self._places = writer, places
+        self._states, self._columns = ({name: k for k, name in enumerate(names)} for names in (states, columns))
         self.rows, self.entries, self.operands = list[int](), list[int](), list[int]()
 
     def __len__(self) -> int:
         return len(self.rows) // 4
 
-    def add(self, value: Expr, gradient: Gradient, section: Section, operands: tuple[int, int] = (0, 0)) -> None:
+    def add(
+        self,
+        value: Expr,
+        gradient: Gradient,
+        section: Section,
+        operands: tuple[int, int] = (0, 0),
+        residual: bool = False,
+    ) -> None:
         register, rows, entries = self._writer.register, self.rows, self.entries
         rows += register(value, section), len(entries) // 2
-        for numbering in self.numberings:
+        for numbering in self._states, self._columns if residual else self._places:
             for by, slope in gradient.items():
                 if by in numbering and slope is not ZERO:
                     entries += numbering[by], register(slope, section)
@@ -190,11 +201,11 @@ class _Rows:
         marks, cost = [len(self)], (register(action.deviance), register(action.rest))
         for state, value in action.assignments:
             gradient = _gradient([primitive(value)], known)
-            operands = self.numberings[0][state], register(gradient.get(_ELAPSED, ZERO))
+            operands = self._states[state], register(gradient.get(_ELAPSED, ZERO))
             self.add(primitive(value), gradient, scoring, operands)
         marks.append(len(self))
         for quantity, weight, value in action.residuals:
-            self.add(ZERO, _gradient([primitive(quantity)], known), scoring, (register(weight), register(value)))
+            self.add(ZERO, _gradient([primitive(quantity)], known), scoring, (register(weight), register(value)), True)
         marks.append(len(self))
         for record in action.records:
             self.add(primitive(record), {}, recording)
@@ -222,27 +233,48 @@ def _write_jacobian(
     return factors, np.array([(j, jacobian[i].get(j, zero)) for i, j in factors.cells], np.int32).reshape(-1, 2)
 
 
+def _tracking(
+    system: System,
+    rates: Sequence[Gradient],
+    actions: Sequence[Action],
+    known: dict[str, Gradient],
+    dynamic: Sequence[str],
+    switches: bool,
+) -> tuple[dict[str, int], Integers]:
+    """`shared_places`, except that any column may move a switch, and so reach any state."""
+    if switches or len(rates) < _FEWEST_APART:
+        return {name: k for k, name in enumerate(dynamic)}, np.array(
+            [range(len(dynamic))] * len(rates), np.int32
+        ).reshape(len(rates), len(dynamic))
+    sources = {state: set(gradient) for state, gradient in zip(system.terms, rates, strict=True)}
+    for state, value in (pair for action in actions for pair in action.assignments):
+        sources[state].update(_gradient([primitive(value)], known))
+    return shared_places(sources, dynamic)
+
+
 def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> Program:
     """The program for a system and the actions of an agenda."""
-    states, formulas = system.states, _timed_formulas(system)
+    states, formulas, dynamic = system.states, _timed_formulas(system), leaves.columns[: leaves.dynamic]
     rates = [[primitive(term.otherwise(0)) for term in terms] for terms in system.terms.values()]
     conditions = [primitive(event.when) for event in system.events]
     watched = watches(
         [*(term for terms in rates for term in terms), *conditions],
         {name: formulas[name] for name in system.formulas},
         {*states, *system.inputs},
-        set(leaves.columns[: leaves.dynamic]),
+        set(dynamic),
     )
     timed = [_ELAPSED] if watched.switches or watched.guards else []
     known = {name: {name: ONE} for name in [*states, *leaves.columns, *timed]}
     for name, formula in formulas.items():
         known[name] = _gradient([formula], known)
     sums, gradients = [reduce(add, terms, ZERO) for terms in rates], [_gradient(terms, known) for terms in rates]
+    everything = [*(Action(assignments=event.assignments) for event in system.events), *actions]
+    places, owners = _tracking(system, gradients, everything, known, dynamic, bool(watched.switches))
 
     forcing = [_ORIGIN, PACE, _INTERVAL, *(f"{name} {part}" for name in leaves.inputs for part in ("level", "slope"))]
     varying = [*states, _ELAPSED, *forcing, *map(field, range(leaves.fields)), ROOT_WEIGHT]
     writer = _Writer(varying, [*leaves.constants, *leaves.columns], formulas)
-    stepping, tracking, watching, rows = Section(), Section(), Section(), _Rows(writer, states, leaves.columns)
+    stepping, tracking, watching, rows = Section(), Section(), Section(), _Rows(writer, states, leaves.columns, places)
     for value in *sums, *watched.switches:
         writer.register(value, stepping)
     factors, slots = _write_jacobian(writer, states, gradients, stepping)
@@ -256,7 +288,6 @@ def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> 
     for condition in conditions:
         rows.add(condition, {}, watching)
     writer.unshare()
-    everything = [*(Action(assignments=event.assignments) for event in system.events), *actions]
     acting = [Section() for _ in 2 * everything]
     lines = [rows.add_action(action, known, *acting[2 * k : 2 * k + 2]) for k, action in enumerate(everything)]
     # In order of depth, neighbouring instructions do not wait for each other.
@@ -267,6 +298,7 @@ def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> 
         system=system,
         leaves=leaves,
         watches=watched,
+        has_corners=any(instruction[1] in _CORNERS for instruction in stepping),
         tape=tape * np.array([1, *4 * [LANES]], np.int32),
         ends=tuple(ends[:4]),
         rows=np.array(rows.rows, np.int32).reshape(-1, 4),
@@ -277,5 +309,6 @@ def write_program(system: System, actions: Sequence[Action], leaves: Leaves) -> 
         ),
         factors=factors,
         slots=slots,
+        owners=owners,
         registers=np.array(writer.contents),
     )

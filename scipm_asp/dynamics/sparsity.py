@@ -1,5 +1,6 @@
-"""The pattern of the LU factors that implicit steps need, in an order of elimination that keeps them sparse."""
+"""Making use of zeros: in the LU factors that implicit steps need, and in the sensitivities."""
 
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,3 +51,27 @@ def factor_pattern(jacobian: tuple[tuple[int, ...], ...]) -> Factors:
         marks[pivot] = len(cells), upper, upper + len(right[pivot])
         cells += [(pivot, j) for j in (*left[pivot], *sorted(right[pivot]))]
     return Factors(np.array(order, np.int32), marks, cells)
+
+
+def shared_places(sources: Mapping[str, Collection[str]], columns: Sequence[str]) -> tuple[dict[str, int], Integers]:
+    """Let columns that reach no state together share a place among the sensitivities (Curtis, Powell and Reid 1974).
+
+    `sources` has the states and columns that each state depends on directly. The results are each column's place, and
+    for each state and place the number of the column that is there, or 0 if none is.
+    """
+    readers: dict[str, list[str]] = {}
+    for state, own in sources.items():
+        for name in own:
+            readers.setdefault(name, []).append(state)
+    rows, places, taken = {state: k for k, state in enumerate(sources)}, {}, list[set[str]]()
+    owners = np.zeros((len(rows), len(columns)), np.int32)
+    for number, column in enumerate(columns):
+        reached, front = set[str](), {column}
+        while front := {state for name in front for state in readers.get(name, ())} - reached:
+            reached |= front
+        place = places[column] = next((k for k, own in enumerate(taken) if own.isdisjoint(reached)), len(taken))
+        if place == len(taken):
+            taken.append(set())
+        taken[place] |= reached
+        owners[[rows[state] for state in reached], place] = number
+    return places, owners[:, : len(taken)].copy()

@@ -10,6 +10,7 @@ from scipm_asp.dynamics.kernel.tableaux import COEFFICIENTS, DIAGONAL, ERRORS, M
 from scipm_asp.dynamics.kernel.tape import allowed_error, load, run, step_error, value
 
 _NEWTON_ITERATIONS = 6
+_ERROR_SHARE = 0.25  # of the estimate, which brings the true errors near those of the explicit method
 
 
 @compiled
@@ -44,11 +45,11 @@ def _newton(job: Integrator, stride: Lanes, factors: Vectors, move: Vectors, act
             state[i], move[i] = state[i] + change[i], move[i] + change[i]
             worst += abs(change[i]) / allowed_error(job, i, abs(state[i]))
         job.factorisations += 1
-        active = active & (worst > job.tune[0]) & (worst < job.tune[1] * before)
+        active = active & (worst > 1.0) & (worst < 2.0 * before)  # neither converged nor diverging
         if not some(active):
             break
         before = worst
-    return (worst <= job.tune[0]) | brief
+    return (worst <= 1.0) | brief
 
 
 @compiled
@@ -91,7 +92,7 @@ def implicit_step(job: Integrator, elapsed: Lanes, step: Lanes, active: Mask) ->
         total, at = spread(0.0), i * job.width + job.tracked
         for stage in range(stages):
             total += method[ERRORS + stage] * moves[stage * n + i]
-        change[i], job.trial[at] = total * (1.0 / method[DIAGONAL]), state[i]
+        change[i], job.trial[at] = total * (_ERROR_SHARE / method[DIAGONAL]), state[i]
         job.slopes[n * job.width + at] = moves[(stages - 1) * n + i] * inverse
     solve(job, factors)  # Shampine's filter: stiff components damp their own errors
     return where(active, step_error(job), math.inf)

@@ -17,8 +17,24 @@ from scipm_asp.dynamics.kernel.layout import BLOCK, LANES
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-compiled: Callable[..., Any] = njit(forceinline=False, **_OPTIONS)  # stays a function of its own
-inlined: Callable[..., Any] = njit(forceinline=True, **_OPTIONS)
+
+
+def _decorator(**options: Any) -> Callable[..., Any]:
+    """Numba would compile a function anew for each literal and each size of integer that it is called with."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = njit(**options, **_OPTIONS)(function)
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda args, keywords: template(
+            tuple(types.int64 if isinstance(arg, types.Integer) else types.unliteral(arg) for arg in args), keywords
+        )
+        return dispatcher
+
+    return decorate
+
+
+compiled = _decorator(forceinline=False)  # stays a function of its own
+inlined = _decorator(forceinline=True)
 
 
 class _Native(types.Type):

@@ -3,19 +3,21 @@
 A pointer's value here is the shape of its array, in terms of the record's sizes. Python allocates the `Vectors`, and
 checks every other array against its shape.
 
-Each state is a row of `width` vectors: its derivatives by the first `tracked` columns, then its value. A start has
+Each state is a row of `width` vectors: its derivatives by `tracked` columns, then its value. A start has
 `unknowns` values: `local` for each experiment in turn, then those that experiments share.
 """
 
 from __future__ import annotations
 
+import ctypes
+from functools import cache
 from typing import Any, TypeAlias
-
-import numpy as np
 
 LANES = 8
 BLOCK = 2  # vectors that inner loops take at once, to share the cost of looping
 PENDING_ROWS = 12
+COLUMNS = BLOCK * LANES  # of one lane's sensitivities that an implicit step takes at once, to stay in the nearest cache
+TABLES = 9  # that it needs of them: one for each stage, and two more
 
 # The first forcings: the time of the stop, how fast time runs after it (0 before the start), and the time to the next.
 ORIGIN, PACE, INTERVAL = range(3)
@@ -47,6 +49,7 @@ class Integrator:
     order: Ints = "states"  # `sparsity.Factors` describes this and the next
     marks: Ints = "states, 3"
     slots: Ints = "slot_count, 2"  # each slot's column, and the register of the Jacobian's entry there
+    owners: Ints = "states, most_tracked"  # the column that each of a state's derivatives is by
     slot_count: int
     rate_entries: int
     setup_end: int
@@ -61,16 +64,14 @@ class Integrator:
     events: int
     tracked: int
     width: int
-    lane_width: int  # the vectors that one lane's columns fill, in whole blocks
 
     # Settings.
-    tune: Doubles = "16"
     size: Doubles = "states"  # a typical magnitude
     light: Doubles = "tableau"
     explicit: Doubles = "tableau"
     implicit: Doubles = "tableau"
     tolerance: float
-    floor: float  # the share of a state's size under which error is absolute
+    floor: float  # the share of a state's peak under which error is absolute
     ceiling: float
     duration: float
     longest_step: float
@@ -83,13 +84,14 @@ class Integrator:
     current: Vectors = "states, width"
     trial: Vectors = "states, width"
     slopes: Vectors = "stages, states, width"
+    peak: Vectors = "states"  # the largest magnitude so far, up to `size`
     change: Vectors = "states"
-    factors: Vectors = "stages, slot_count"  # from here to `lane_columns`, what an implicit step needs
+    factors: Vectors = "stages, slot_count"  # from here to `tables`, what an implicit step needs
     derivatives: Vectors = "stages, rate_entries"
     earlier_state: Vectors = "states"
     base: Vectors = "states"
     moves: Vectors = "stages, states"
-    lane_columns: Vectors = "lane_tables, states, lane_width"
+    tables: Vectors = "table_rows, TABLES, BLOCK"  # a row for each state, and one to spare
     earlier: Vectors = "states"  # the values at the last look, on the way to rest
     rested: Vectors = "states, width"  # where the last rest before a start ended
     sides: Vectors = "switches, SWITCH_SIZE"
@@ -101,6 +103,7 @@ class Integrator:
     status: Lanes
     step: Lanes
     steps_left: Lanes
+    magnitude: Lanes  # the largest typical or initial value of any state
     decay: Lanes  # the fastest rate at which a state falls back by itself
     limit: Lanes  # the longest step that the guards allow
     new_limit: Lanes  # the same at the trial point
@@ -193,6 +196,7 @@ class Optimiser:
     trial_normal: Vectors = "unknowns, width"
     reduced: Vectors = "unknowns, width"
     pending: Vectors = "PENDING_ROWS, width"  # weighted residual rows that wait to join the normal equations
+    nonzero: Vectors = "width"  # in its first doubles, the places at which a sparse row is not 0
     waiting: int
     sums: Vectors = "total_count"
     trial_sums: Vectors = "total_count"
@@ -214,8 +218,11 @@ class Optimiser:
     steps_used: Lanes
 
 
-_STORAGE: dict[str, Any] = {"int": np.int64, "float": np.float64, "Lanes": (np.float64, LANES)}  # else an address
+_NUMBERS: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double, "Lanes": ctypes.c_double * LANES}
 
 
-def storage(layout: type) -> np.dtype[Any]:
-    return np.dtype([(name, _STORAGE.get(kind, np.uintp)) for name, kind in layout.__annotations__.items()])
+@cache
+def structure(layout: type) -> Any:
+    """How a record lies in memory. All but its numbers are addresses."""
+    fields = [(name, _NUMBERS.get(kind, ctypes.c_size_t)) for name, kind in layout.__annotations__.items()]
+    return type(layout.__name__, (ctypes.Structure,), {"_fields_": fields, "__slots__": ()})

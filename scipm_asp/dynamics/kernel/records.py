@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import models, register_model
 
 from scipm_asp.dynamics.kernel.lanes import POINTER, VECTOR, inlined, record_at
-from scipm_asp.dynamics.kernel.layout import Integrator, Optimiser, storage
+from scipm_asp.dynamics.kernel.layout import Integrator, Optimiser, structure
 
 _TYPES = {
     "int": types.int64,
@@ -20,7 +21,7 @@ _TYPES = {
 
 class _RecordType(types.Record):
     def __init__(self, layout: type) -> None:
-        self._storage = storage(layout)
+        self._storage = np.dtype(structure(layout))
         places: Any = self._storage.fields
         fields: list[Any] = [
             (name, {"type": _TYPES[kind], "offset": places[name][1]}) for name, kind in layout.__annotations__.items()

@@ -29,12 +29,15 @@ from scipm_asp.dynamics.kernel.layout import (
     Integrator,
     Ints,
     Optimiser,
+    Vectors,
 )
 from scipm_asp.dynamics.kernel.opcodes import ABANDONED, FINE, UNDEFINED
 from scipm_asp.dynamics.kernel.records import slot
 from scipm_asp.dynamics.kernel.rest import come_to_rest
 from scipm_asp.dynamics.kernel.stepping import advance
 from scipm_asp.dynamics.kernel.tape import assign, load, run, value
+
+_FIRST_PEAK = 1e-4  # of a typical size, which for a hidden state is a guess that may be far too large
 
 
 @inlined
@@ -51,17 +54,18 @@ def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
         job.sides[switch * SWITCH_SIZE + INSTANT], job.sides[switch * SWITCH_SIZE + SINCE] = 0.0, math.inf
 
 
+@inlined
+def _note_magnitude(job: Integrator) -> None:
+    for i in range(job.states):
+        typical = job.size[i] if job.size[i] < math.inf else 0.0
+        job.magnitude = max(job.magnitude, max(abs(job.current[i * job.width + job.tracked]), typical))
+
+
 @compiled
 def _flush(fit: Optimiser, experiment: int) -> None:
     """Add the pending rows' products to the upper triangle of the normal matrix."""
     width, pending, waiting = fit.width, fit.pending, fit.waiting
     for i in range(fit.breadth if waiting else 0):
-        if fit.sparse:
-            size = spread(0.0)
-            for row in range(waiting):
-                size += abs(pending[row * width + i])
-            if not some(size > 0.0):
-                continue
         out = fit.trial_normal + slot(fit, experiment, i) * width
         for b in range(i // BLOCK, width // BLOCK):
             total = block(out, b * BLOCK)
@@ -69,6 +73,20 @@ def _flush(fit: Optimiser, experiment: int) -> None:
                 total += pending[row * width + i] * block(pending, row * width + b * BLOCK)
             out[b * BLOCK] = total
     fit.waiting = 0
+
+
+@inlined
+def _add_sparse_row(fit: Optimiser, experiment: int, row: Vectors) -> None:
+    """The same for one row at once, over its few entries that are not 0."""
+    places, count = doubles(fit.nonzero), 0
+    for k in range(fit.breadth):
+        places[count] = k
+        count += some(abs(row[k]) > 0.0)
+    places[count] = fit.breadth
+    for a in range(count):
+        out, factor = fit.trial_normal + slot(fit, experiment, int(places[a])) * fit.width, row[int(places[a])]
+        for b in range(a, count + 1):
+            out[int(places[b])] += factor * row[int(places[b])]
 
 
 @inlined
@@ -80,8 +98,9 @@ def _add_residual(fit: Optimiser, job: Integrator, experiment: int, row: int, po
         out[k] = 0.0
     for e in range(job.rows[4 * row + 1], job.rows[4 * row + 2]):
         slope, state = scale * registers[entries[2 * e + 1]], current + entries[2 * e] * width
+        owners = ints_at(job.owners, entries[2 * e] * job.tracked)
         for k in range(job.tracked):
-            out[place[k]] += slope * state[k]
+            out[place[owners[k]]] += slope * state[k]
     for e in range(job.rows[4 * row + 2], job.rows[4 * row + 3]):
         out[place[entries[2 * e]]] += scale * registers[entries[2 * e + 1]]
     out[fit.breadth] = fit.root_weight[pool] * registers[job.operands[2 * row + 1]]
@@ -89,10 +108,12 @@ def _add_residual(fit: Optimiser, job: Integrator, experiment: int, row: int, po
         for k in range(fit.breadth + 1):
             fit.residuals[fit.listed * (fit.breadth + 1) + k] = out[k][0]
         fit.listed += 1
-        return
-    fit.waiting += 1
-    if fit.waiting == PENDING_ROWS:
-        _flush(fit, experiment)
+    elif fit.sparse:
+        _add_sparse_row(fit, experiment, out)
+    else:
+        fit.waiting += 1
+        if fit.waiting == PENDING_ROWS:
+            _flush(fit, experiment)
 
 
 @inlined
@@ -186,6 +207,9 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
     fit.trial_sums[fit.pools] = 0.0
     for k in range(fit.unknowns * fit.width if fit.differentiate else 0):
         fit.trial_normal[k] = 0.0
+    job.magnitude = spread(0.0)
+    for i in range(job.states):
+        job.peak[i] = _FIRST_PEAK * job.size[i]
     for experiment in range(fit.experiments):
         _begin(fit, job, experiment)
         for stop in range(fit.first_stop[experiment], fit.first_stop[experiment + 1]):
@@ -198,6 +222,8 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
             if job.events and begun:
                 _look_for_events(job, True)
             changed = _act(fit, job, experiment, stop)
+            if stop == fit.first_stop[experiment]:
+                _note_magnitude(job)
             stop_lanes(job, ~(abs(fit.running_deviance + fit.trial_sums[fit.pools]) < math.inf), spread(UNDEFINED))
             stop_lanes(job, fit.running_deviance > limit, spread(ABANDONED))
             if job.events:

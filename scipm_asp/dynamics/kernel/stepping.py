@@ -6,7 +6,7 @@ from scipm_asp.dynamics.kernel.events import fastest_decay, fire_events, restart
 from scipm_asp.dynamics.kernel.explicit import explicit_step
 from scipm_asp.dynamics.kernel.implicit import implicit_step
 from scipm_asp.dynamics.kernel.lanes import compiled, inlined, some, spread, sqrt, where
-from scipm_asp.dynamics.kernel.layout import LANES, ORIGIN, Integrator, Lanes, Mask, Vectors
+from scipm_asp.dynamics.kernel.layout import COLUMNS, LANES, ORIGIN, Integrator, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.opcodes import BLEW_UP, FINE, TOO_MANY_STEPS, UNDEFINED
 from scipm_asp.dynamics.kernel.propagation import propagate
 from scipm_asp.dynamics.kernel.switches import cross, judge_step, look_ahead, measure_watches, note_watches, pass_time
@@ -17,9 +17,18 @@ _STABLE = 3.0  # the explicit method is stable while step * decay is under about
 # The light method takes over after a whole interval with error to `_SPARE`, and then may use `_LIGHT_ERROR` of what is
 # allowed, since its many steps add up. After a miss it waits for `_PATIENCE` more such intervals.
 _SPARE, _LIGHT_ERROR, _PATIENCE = 1e-3, 0.2, 6
+_LIGHT_DECAY = 0.5  # at step * decay = 1, its estimate of the error is 0 whatever the error
 _STIFF = 40.0  # decay * time left at which implicit steps, at some four times the cost, become cheaper
 # A switch is located to within these shares of the interval and of the time, which rounding does not blur.
 _OF_INTERVAL, _OF_TIME = 1e-11, 1e-14
+
+
+@inlined
+def _propagate_lanes(job: Integrator, step: Lanes) -> None:
+    for first in range(0, job.tracked, COLUMNS):
+        for lane in range(LANES):
+            if step[lane] > 0:
+                propagate(job, lane, step[lane], first)
 
 
 @inlined
@@ -39,7 +48,9 @@ def _accept(job: Integrator, lanes: Mask, step: Lanes, after: Vectors) -> None:
 def _check_lanes(job: Integrator, active: Mask, stalled: Mask, error: Lanes) -> None:
     largest = spread(0.0)
     for i in range(job.states):
-        largest = max(largest, abs(job.current[i * job.width + job.tracked]) / job.size[i])
+        now = abs(job.current[i * job.width + job.tracked])
+        largest, job.peak[i] = max(largest, now), max(job.peak[i], min(now, job.size[i]))
+    largest /= job.magnitude
     stop_lanes(job, largest > job.ceiling, spread(BLEW_UP))
     stop_lanes(job, active & stalled, where((largest > 1e3) | (error < math.inf), BLEW_UP, UNDEFINED))
     job.steps_left -= where(active, 1.0, 0.0)
@@ -61,7 +72,7 @@ def _plan(job: Integrator, left: Lanes, reach: Lanes) -> Lanes:
 @inlined
 def _choose_method(job: Integrator, active: Mask, elapsed: Lanes, left: Lanes, first: bool) -> None:
     """Once stability holds one lane back, all go on implicitly to the next stop."""
-    if some(active & (job.decay * job.step > 0.8) & (job.decay * left > job.tune[2])):
+    if some(active & (job.decay * job.step > 0.8) & (job.decay * left > _STIFF)):
         job.stiff = True
     elif job.stiff and first:
         job.stiff = False
@@ -86,7 +97,7 @@ def advance(job: Integrator, interval: float) -> None:
     while some(active):
         left = interval - elapsed
         _choose_method(job, active, elapsed, left, first)
-        light = job.easy_intervals > 0 and not job.stiff and not some(active & (job.decay * left > 1.0))
+        light = job.easy_intervals > 0 and not job.stiff and not some(active & (job.decay * left > _LIGHT_DECAY))
         method, step, first = job.light if light else job.explicit, _plan(job, left, reach), False
         if job.stiff:
             error, after = implicit_step(job, elapsed, step, active), job.slopes + job.states * job.width
@@ -100,7 +111,7 @@ def advance(job: Integrator, interval: float) -> None:
         easy = not some(active & ~(arrives & (error < (1.0 if light else _SPARE))))
         job.easy_intervals = job.easy_intervals + 1 if easy else min(job.easy_intervals, 0)
         accepted, crosses = error <= 1.0, active & ~active
-        proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), job.tune[3])
+        proposed = step * min(max(0.9 / sqrt(sqrt(error)), 0.1), 5.0)
         proposed = where(accepted & (proposed > 2.0 * step), max(job.step, proposed), proposed)
         if job.switches + job.guards:
             refused, crosses, reach = _review(job, step, after)
@@ -109,9 +120,8 @@ def advance(job: Integrator, interval: float) -> None:
             accepted = crosses | (accepted & ~refused)
             pass_time(job, accepted, step, interval)
             proposed = max(where(refused | crosses, job.step, proposed), where(sound, job.shortest, 0.0))
-        for lane in range(LANES if job.stiff and job.tracked else 0):
-            if where(accepted, 1.0, 0.0)[lane]:
-                propagate(job, lane, step[lane])
+        if job.stiff:
+            _propagate_lanes(job, where(accepted, step, 0.0))
         if some(crosses):
             cross(job, crosses, job.current if job.stiff else job.trial, after)
         _accept(job, accepted, step, after)

@@ -83,7 +83,7 @@ def value(job: Integrator, row: int) -> Lanes:
 
 @inlined
 def allowed_error(job: Integrator, state: int, magnitude: Lanes) -> Lanes:
-    return job.tolerance * (magnitude + job.floor * job.size[state])
+    return job.tolerance * (magnitude + job.floor * job.peak[state])
 
 
 @compiled
