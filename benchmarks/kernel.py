@@ -56,7 +56,10 @@ def populations(count):
     library = parse_library(f"""
 entity_types: {{population: {{variables: {{c: {{initial: [0.5, 5]}}}}}}}}
 processes:
-  growth: {{relates: {{P: population}}, parameters: {{r: [0.3, 2], K: [20, 200]}}, equations: ["d[P.c] = r * P.c * (1 - P.c / K)"]}}
+  growth:
+    relates: {{P: population}}
+    parameters: {{r: [0.3, 2], K: [20, 200]}}
+    equations: ["d[P.c] = r * P.c * (1 - P.c / K)"]
 constraints: {{all: {{type: necessary, processes: growth(P)}}}}
 entities: {{{", ".join(f"p{k}: population" for k in range(count))}}}""")
     times, rng = np.linspace(0, 10, 41), np.random.default_rng(0)
@@ -79,7 +82,7 @@ def stiff():
     first = None
     for states in 20, 40, 80:
         seconds, compiled = timed(chain(states), curvature=True)
-        each = seconds / compiled.cost.work[1]
+        each = seconds / compiled.meter.work.steps
         first = first or each
         row(states, f"{1e6 * each:.0f}", f"{each / first:.1f}")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from scipm_asp.data.types import Floats, Integers
 from scipm_asp.dynamics.actions import Agenda
-from scipm_asp.dynamics.cost import Cost
+from scipm_asp.dynamics.cost import Meter
 from scipm_asp.dynamics.kernel import tableaux
 from scipm_asp.dynamics.kernel.layout import BLOCK, INTERVAL, RECORDS, RESIDUALS, Integrator, Optimiser
 from scipm_asp.dynamics.kernel.loader import load_kernel
@@ -106,7 +106,10 @@ def _same_rest(program: Program, setup: Setup) -> Integers:
 
 
 class CompiledModel:
-    """A program and its experiments, ready to run. It cannot be shared between threads."""
+    """A program and its experiments, ready to run. It cannot be shared between threads.
+
+    `seconds` is a nominal time for the work so far, which is the same on every machine, so that it can bound work.
+    """
 
     def __init__(self, program: Program, setup: Setup, goal: Goal | None = None, slack: float = 0.0) -> None:
         self._descend, self._program, self._setup, self._goal = load_kernel(), program, setup, goal
@@ -114,7 +117,7 @@ class CompiledModel:
         experiments, stops, pools = len(setup.place), len(timeline.forcing), len(goal.counts) if goal else 0
         self.unknowns, self._totals = setup.breadth + (experiments - 1) * setup.local, pools + 1
         self._rests = np.count_nonzero(timeline.forcing[:, INTERVAL] == math.inf)
-        self.cost = Cost(program, setup.agenda)
+        self.seconds = 0.0
         watches = program.watches
         self._job = job = Record(
             Integrator,
@@ -167,16 +170,12 @@ class CompiledModel:
         fit.attach(first_stop=timeline.first_stop, forcing=timeline.forcing, constants=setup.constants)
         fit.attach(first_entry=setup.agenda.first_entry, agenda=setup.agenda.actions, fields=setup.agenda.fields)
         fit.attach(place=setup.place, same_rest=_same_rest(program, setup), **(goal._asdict() if goal else {}))
+        self.meter = Meter(program, setup.agenda, job.fields, fit.fields)
 
     @property
     def slid(self) -> bool:
         """Whether a state has been held at a threshold from both sides. Derivatives are only rough there."""
         return bool(self._job.fields.slid)
-
-    @property
-    def seconds(self) -> float:
-        """A nominal time for the work so far. It follows from counts of operations, so it can bound work repeatably."""
-        return self.cost.seconds
 
     def _tune(self, accuracy: Accuracy, differentiate: bool, curvature: bool) -> None:
         program, timeline, job, fit = self._program, self._setup.timeline, self._job.fields, self._fit.fields
@@ -229,7 +228,7 @@ class CompiledModel:
         self._descend(fit.address)
         while fields.busy:
             self._descend(fit.address)
-        self.cost.add_run(self._job.fields, fields)
+        self.seconds += self.meter.read()
         return results
 
     def record(self, starts: Floats, accuracy: Accuracy) -> tuple[Floats, Results]:

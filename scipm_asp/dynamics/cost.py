@@ -1,104 +1,73 @@
-"""A nominal time for the kernel's work, from its counts of operations. `benchmarks/kernel.py cost` checks it."""
+"""A nominal time for the kernel's work, from its counts of operations. It bounds work the same way on every machine."""
 
-from collections import defaultdict
-from functools import cached_property
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.actions import Agenda
 from scipm_asp.dynamics.kernel.layout import COLUMNS, RECORDS, RESIDUALS, TAPE_END, TAPE_START
 from scipm_asp.dynamics.kernel.opcodes import Op
 from scipm_asp.dynamics.program import Program
 
+# Nanoseconds, fitted to the times of 24 models on one AVX2 core. `benchmarks/kernel.py cost` compares them with real
+# ones. All but the first two are for one operation on vectors, as `Meter` counts those.
+_RUN, _STEP, _TAPE, _EXPLICIT, _NEWTON, _PROPAGATION, _ALGEBRA = 47_000, 170, 2.4, 0.74, 4.5, 11.4, 1.8
 _FUNCTIONS = {Op.POWER: 8, Op.EXP: 6, Op.LOG: 8, Op.MAGNITUDE: 8, Op.TANH: 9, Op.ASINH: 12, Op.SIN: 40, Op.COS: 40}
 _LENGTHS = np.array([_FUNCTIONS.get(op, 1 if op < Op.INVERSE else 2) for op in Op])  # in multiply-adds
 
 
 class Work(NamedTuple):
-    """Amounts of each kind of work. All but the first three count operations on vectors."""
+    """The kernel's counts, or the nanoseconds that one of each takes."""
 
-    runs: float
-    steps: float
-    stops: float
-    tape: float
-    explicit: float
-    newton: float
-    propagation: float
-    residuals: float
-    algebra: float
+    steps: float = 0
+    stops: float = 0
+    explicit_stages: float = 0
+    factorisations: float = 0
+    propagations: float = 0
+    simulations: float = 0
 
 
-NANOSECONDS = Work(20_000, 100, 50, 2, 1, 2, 2, 1, 1)
+class Meter:
+    """Follows the `work` in the fields of one integrator's and one optimiser's record."""
 
-
-class Cost:
-    """Adds up the work of one compiled model's runs."""
-
-    def __init__(self, program: Program, agenda: Agenda) -> None:
-        self._program, self._agenda = program, agenda
-        self._counts = defaultdict[tuple[int, bool], list[int]](lambda: [0] * 7)
-        self._last = 0, 0, 0, 0, 0, 0, 0
-
-    def add_run(self, job: Any, fit: Any) -> None:
-        """Take what a run has added to the counts in the kernel's two records."""
-        now = (
-            self._last[0] + 1,
-            job.work,
-            fit.stops_done,
-            job.stages_done,
-            job.factorisations,
-            job.propagations,
-            fit.simulations,
-        )
-        counts = self._counts[fit.differentiate, fit.iterations > 0]
-        counts[:] = [count + new - old for count, new, old in zip(counts, now, self._last, strict=True)]
-        self._last, self._fit = now, fit
-
-    @cached_property
-    def _tape_marks(self) -> Floats:
-        return np.append(0, np.cumsum(_LENGTHS[self._program.tape[:, 0]]))
-
-    @cached_property
-    def _per_stop(self) -> tuple[float, float]:
-        """The mean work of a stop's actions, and that of their residuals."""
-        program, agenda, fit = self._program, self._agenda, self._fit
-        actions = program.actions[program.events + agenda.actions[agenda.actions >= 0]]
-        tape = (self._tape_marks[actions[:, TAPE_END]] - self._tape_marks[actions[:, TAPE_START]]).sum()
-        by_state = np.append(0, np.cumsum(program.rows[:, 2] - program.rows[:, 1]))
-        chains = (by_state[actions[:, RECORDS]] - by_state[actions[:, RESIDUALS]]).sum() * program.tracked
+    def __init__(self, program: Program, agenda: Agenda, job: Any, fit: Any) -> None:
+        self.work, self._program, self._job, self._fit = Work(), program, job, fit
+        self._prices: dict[tuple[int, bool], Work] = {}
+        marks, stops = [0, *_LENGTHS[program.tape[:, 0]].cumsum().tolist()], len(agenda.first_entry) - 1
+        self._sections = [
+            marks[end] - marks[start] for start, end in zip((0, *program.ends), program.ends, strict=False)
+        ]
+        rows, repeats = program.rows.tolist(), np.bincount(agenda.actions + 1)[1:].tolist()  # all but `NUDGE`
         products = 2 * fit.breadth + ((program.tracked + 2) ** 2 if fit.sparse else fit.breadth**2 / 4)
-        residuals = chains + products * (actions[:, RECORDS] - actions[:, RESIDUALS]).sum()
-        return float(tape / (len(agenda.first_entry) - 1)), float(residuals / (len(agenda.first_entry) - 1))
+        self._actions = self._residuals = 0.0  # at the average stop
+        for action, count in zip(program.actions[program.events :].tolist(), repeats, strict=False):
+            self._actions += count / stops * (marks[action[TAPE_END]] - marks[action[TAPE_START]])
+            for _, by_state, by_column, _ in rows[action[RESIDUALS] : action[RECORDS]]:
+                self._residuals += count / stops * (products + (by_column - by_state) * program.tracked)
 
-    def _work(self, differentiate: int, descend: bool, counts: list[int]) -> Work:
-        runs, steps, stops, stages, factorisations, propagations, simulations = counts
-        program, fit, states, slots = self._program, self._fit, len(self._program.states), len(self._program.slots)
-        setup, rates, forces, watches = np.diff(self._tape_marks[[0, *program.ends]]).tolist()
-        entries, tracked = int(program.rows[states - 1, 3]) if states else 0, program.tracked * differentiate
-        action_tape, residuals = self._per_stop
+    def _price(self, differentiate: int, descend: bool) -> Work:
+        job, fit, states, slots = self._job, self._fit, self._job.states, self._job.slot_count
+        setup, rates, forces, watches = self._sections
+        tape = _TAPE * (rates + differentiate * forces)
+        algebra = differentiate * fit.unknowns * fit.breadth * (2 + descend * (3 + fit.breadth / 4))
+        transposing = min(job.tracked, COLUMNS) * states / 8
         return Work(
-            runs,
-            steps + simulations * fit.experiments,
-            stops,
-            (stages + factorisations) * (rates + differentiate * forces)
-            + steps * watches
-            + stops * action_tape
-            + simulations * fit.experiments * setup,
-            stages * (5 * states + differentiate * slots) * (tracked + 2),
-            factorisations * (3 * states + slots + slots**2 / (4 * states + 1)),
-            propagations * (5 * states + slots + entries / 2 + min(tracked, COLUMNS) * states / 8),
-            stops * differentiate * residuals,
-            simulations * differentiate * fit.unknowns * fit.breadth * (2 + descend * (3 + fit.breadth / 4)),
+            steps=_STEP + _TAPE * watches,
+            stops=_TAPE * self._actions + _ALGEBRA * differentiate * self._residuals,
+            explicit_stages=tape + _EXPLICIT * (5 * states + differentiate * slots) * (job.tracked + 2),
+            factorisations=tape + _NEWTON * (3 * states + slots + slots**2 / (4 * states + 1)),
+            propagations=_PROPAGATION * (5 * states + slots + job.rate_entries / 2 + transposing),
+            simulations=fit.experiments * (_STEP + _TAPE * setup) + _ALGEBRA * algebra,
         )
 
-    @property
-    def work(self) -> Floats:
-        return np.sum(
-            [np.zeros(len(NANOSECONDS)), *(self._work(*mode, own) for mode, own in self._counts.items())], axis=0
+    def read(self) -> float:
+        """The nominal seconds of the run that has just ended."""
+        job, fit, before = self._job, self._fit, self.work
+        self.work = Work(
+            job.work, fit.stops_done, job.stages_done, job.factorisations, job.propagations, fit.simulations
         )
-
-    @property
-    def seconds(self) -> float:
-        return 1e-9 * float(self.work @ NANOSECONDS)
+        mode = fit.differentiate, fit.iterations > 0
+        if mode not in self._prices:
+            self._prices[mode] = self._price(*mode)
+        return 1e-9 * float(_RUN + sum(map(operator.mul, self._prices[mode], map(operator.sub, self.work, before))))

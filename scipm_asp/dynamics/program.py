@@ -51,7 +51,8 @@ class Program:
     the watches. Each action's section follows. There is a row for each rate, each switch, each guard's scale with its
     argument's derivatives, each event's condition, and then for what the actions compute. A row holds its value's
     register and three marks into `entries`, which pair a state (from the first mark) or a column (from the second;
-    in a rate or an assignment, its place among the tracked ones) with the register of the derivative by it. `layout` describes `operands`, `actions`, `slots` and `owners`.
+    in a rate or an assignment, its place among the tracked ones) with the register of the derivative by it.
+    `layout` describes `operands`, `actions`, `slots` and `owners`.
     """
 
     system: System
