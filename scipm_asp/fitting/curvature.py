@@ -18,6 +18,7 @@ _ROUNDING = 1e-13  # the share of an unknown's own information that is lost to r
 _HELD = 1e30  # the information about a held unknown
 _MANY = 1e6  # degrees of freedom of a noise level that is known
 _LEAST_DOF = 0.5
+_LEAST_BETWEEN = 2.0  # degrees of freedom between experiments; at 1, two flasks would allow any value at all
 _ALONE = 1 - 1e-6  # an experiment with more leverage than this in some direction is the only one that informs it
 
 
@@ -161,7 +162,7 @@ class Curvature:
         expected, seen = expected / scale + 1e-100, ((self._pulls @ gradients) ** 2).sum(axis=0) / scale
         inflation = found.variance / scale + 1e-100
         excess = np.maximum(seen - expected.sum(axis=0) * inflation, 0.0)
-        between = np.maximum(expected.sum(axis=0) ** 2 / (expected**2).sum(axis=0) - 1, 1.0)
+        between = np.maximum(expected.sum(axis=0) ** 2 / (expected**2).sum(axis=0) - 1, _LEAST_BETWEEN)
         dof = (inflation + excess) ** 2 / (inflation**2 / found.dof + excess**2 / between)
         return found._replace(variance=found.variance + excess * scale, dof=np.minimum(dof, found.dof))
 
