@@ -248,12 +248,10 @@ class EstimationProblem:
             or noise_name(measured.name, "sd") in self.likelihood.unknowns
         )
 
-    def independent_share(self, variable: int, vector: Floats) -> float:
-        """How many independent measurements each of a variable's is worth, where its errors are autoregressive."""
-        name = noise_name(list(self.prepared.measured)[variable], "correlation")
-        return next(
-            ((1 - x) / (1 + x) for u, x in zip(self.unknowns, vector.tolist(), strict=True) if u.name == name), 1.0
-        )
+    def carry_over(self, variable: int, vector: Floats) -> float:
+        """The larger of a variable's gain and correlation, or 0."""
+        names = [noise_name(list(self.prepared.measured)[variable], key) for key in ("gain", "correlation")]
+        return max((x for u, x in zip(self.unknowns, vector.tolist(), strict=True) if u.name in names), default=0.0)
 
 
 def estimation(prepared: PreparedData, structure: Structure, noise: NoiseModel = ()) -> EstimationProblem:

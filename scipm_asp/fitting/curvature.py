@@ -19,6 +19,8 @@ _HELD = 1e30  # the information about a held unknown
 _MANY = 1e6  # degrees of freedom of a noise level that is known
 _LEAST_DOF = 0.5
 _LEAST_BETWEEN = 2.0  # degrees of freedom between experiments; at 1, two flasks would allow any value at all
+_MOST_CARRY = 0.6  # past this, the dynamics themselves make the state forget
+_ABSORBED = 2.0  # independent errors that a fitted curve absorbs, beside one for each fitted value
 _ALONE = 1 - 1e-6  # an experiment with more leverage than this in some direction is the only one that informs it
 
 
@@ -118,13 +120,12 @@ class Curvature:
             n = rows.sum() if misweighted else problem.counts[pool] if pool else len(measured[variable].rows)
             dof = max(n - spent[group], _LEAST_DOF)
             squares = max((residuals.value[rows] ** 2).sum(), _ROUNDING) if misweighted and dof > 1 else n
-            share = problem.independent_share(variable, self.vector)
             self._inflation[group], self._dof[group], self._sample[group] = squares / dof, dof, n
-            if share < 1:
-                # Correlated errors hide part of themselves in the fit, and their correlation comes out too low.
-                effective = max(share * n, spent[group] + 1)
-                self._dof[group] = max(effective - 1, 2.0)
-                self._inflation[group] *= 1 + CARRY_BIAS * (1 / effective - 1 / n)
+            if carry := min(problem.carry_over(variable, self.vector), _MOST_CARRY):
+                # Such errors are worth fewer independent ones, and the fitted curve absorbs a part of them.
+                effective = max(n * (1 - carry) / (1 + carry), spent[group] + 1)
+                self._dof[group] = min(max(effective, _LEAST_BETWEEN), dof)
+                self._inflation[group] *= 1 + _ABSORBED * max(1 / effective - 1 / n, 0.0)
 
     def _compare_experiments(self) -> None:
         """How far each experiment pulls the shared values, and the covariance that its noise alone would give that."""
@@ -210,6 +211,3 @@ class Curvature:
     def mean_inflation(self) -> float:
         """The correction for the noise levels' degrees of freedom, averaged over the fitted directions."""
         return float(np.average(self._inflation[self._group], weights=np.abs(self._parts.leverage) + 1e-300))
-
-
-CARRY_BIAS = 3.0

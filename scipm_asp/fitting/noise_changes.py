@@ -19,6 +19,7 @@ _LEANING = 3.0  # times ln n: a fit leans toward a wild value, so leaving it out
 _WORTH_A_FIT = 0.5  # the fall in deviance that residuals must promise
 _CARRY_EVIDENCE = 2.0  # n r^2 of the residuals' autocorrelation r, from which a fit may repay BIC's penalty
 _NEEDED = 3.0  # in units of ln n: n gain^2 from which a carry-over surely repays that penalty
+_TO_TELL_APART = 100  # measurements; with fewer, a state's correlated errors are all put down to its dynamics
 _MOST_KNEES = 30
 _ONE_BY_ONE = 3  # up to so many variables, each one's change is also tried alone
 
@@ -102,12 +103,9 @@ class _Residuals(NamedTuple):
         if not measured.is_state:
             return (plain._replace(carry="measurements"),) * 3
         nudged = plain._replace(carry="dynamics")
-        shaken = measured.non_negative and not measured.variable.noise.family
-        return (
-            nudged,
-            nudged._replace(knee=None, environmental=True) if shaken else nudged,
-            plain._replace(carry="both"),
-        )
+        may_be_shaken = measured.non_negative and not measured.variable.noise.family
+        shaken = nudged._replace(knee=None, environmental=True) if may_be_shaken else nudged
+        return nudged, shaken, plain._replace(carry="both") if len(measured.rows) >= _TO_TELL_APART else nudged
 
 
 class Suggestions:
