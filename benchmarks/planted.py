@@ -33,9 +33,9 @@ WITHOUT = {
 
 
 class Planted(NamedTuple):
-    """`rates` has each state's equation and `start` its initial value, which is known only for states that are `hidden`.
+    """`rates` has each state's equation and `start` its initial value, which is known if it is `hidden`.
 
-    `parameters` has each planted value followed by its range. The fitted model has the `fitted` rates, if there are any.
+    `parameters` has each planted value followed by its range. The model has the `fitted` rates, if there are any.
     `noise` is a share of each state's spread.
     """
 

@@ -53,7 +53,7 @@ def parameter_knees(system: System, levels: Mapping[str, float], duration: float
     low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).reshape(-1, 2).T
     far = np.array([max(p.high, p.low, key=abs) for p in system.parameters.values()])
     if (np.maximum(low, -high) > 0).all():  # `Box` needs no knee for ranges that keep clear of 0
-        return dict(zip(names, (_USUAL_KNEE * np.abs(far)).tolist(), strict=True))
+        return dict(zip(names, (_USUAL_KNEE * np.minimum(np.abs(far), 1.0)).tolist(), strict=True))
     grid = np.empty((len(names), len(names), len(_PROBES)))
     grid[:] = np.clip(0.1 * far, low, high)[:, None, None]
     grid[range(len(names)), range(len(names))] = np.outer(far, _PROBES)

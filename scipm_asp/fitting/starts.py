@@ -19,6 +19,7 @@ _JITTER = 0.03
 # Toward both ends of a range of so many decades, a parameter stops mattering, and a descent cannot bring it back. So
 # each start draws such values from the middle of their ranges, out to a random share of the way.
 _VAST, _LEAST_REACH = 4 * math.log(10), 0.3
+_BOUNDLESS = 12 * math.log(10)  # a wider range stands for any value, and the nearest starts treat it as this wide
 _FAVOUR = 2.5  # the power by which hops favour the better parents
 _FEW = 2  # about so many values are redrawn in the smallest hop
 _EDGE = 0.15  # of a range on the search scale
@@ -85,7 +86,9 @@ class Starts:
         values = np.where(kind > 1 - _AT_TOP, box.high, values)
         if self._vast.any():
             reach = self._rng.uniform(_LEAST_REACH, 1, (count, 1))
-            values = np.where(self._vast, box.value(0.5 + reach * (uniform - 0.5)), values)
+            reach = reach * np.minimum(_BOUNDLESS / box.span, 1) ** (reach < (1 + _LEAST_REACH) / 2)
+            middle = box.position(np.sqrt(np.abs(box.low)) * np.sqrt(np.abs(box.high)))
+            values = np.where(self._vast, box.value(middle + reach * (uniform - 0.5)), values)
         if (measured := np.isfinite(first)).any():
             guess = box.value(uniform)
             for k, own in self._measured.items():
