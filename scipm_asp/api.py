@@ -80,12 +80,12 @@ class Model(results.Model):
         printer.text(str(self))
 
     def simulate(self, times: Any = None, **changes: Unpack[Changes]) -> Simulation:
-        """Simulate at these times, at the measured ones for "data", or by default at enough to draw a curve.
+        """Simulate at these `times`, at the measured ones for "data", or by default at enough to draw a curve.
 
-        `experiment` chooses one experiment. `initial` and `parameters` map names to new values; the second also takes
-        inputs and columns. `inputs` is a table of new inputs or doses with its time in the column `time`, and `start`
-        is when the initial values hold. The 95% band holds the doubt about the fitted values, and with `noise=True`
-        that of a measurement too. `band=False` leaves it out.
+        The `changes` are keywords. `experiment` chooses one experiment. `initial` and `parameters` map names to new
+        values; the second also takes inputs and columns. `inputs` is a table of new inputs or doses with its time in
+        the column `time`, and `start` is when the initial values hold. The 95% band holds the doubt about the fitted
+        values, and with `noise=True` that of a measurement too. `band=False` leaves it out.
         """
         return Simulation.of_model(self, times, changes)
 
@@ -118,9 +118,10 @@ class Model(results.Model):
         initial: Mapping[str, float] | None = None,
         force: bool = False,
     ) -> str | Path:
-        """Write "sbml", "python" or "latex", by default as the path's ending says. Without a path, give the text.
+        """Write the model to `path`, or without one give the text. `force` replaces a file that exists.
 
-        For "petab", the path is a folder. `parameters` and `initial` give values that no measurement informs. What
+        The `format` is "sbml", "python" or "latex", by default as the path's ending says; or "petab", whose path is a
+        folder. `experiment` limits it to one. `parameters` and `initial` give values that no measurement informs. What
         depends on others is left out.
         """
         return export(self, path, format, 1, experiment, force, parameters, initial)
@@ -166,7 +167,8 @@ class Run(results.Run[Model]):
     ) -> Simulation:
         """Simulate as `Model.simulate` does: the best model, another, or the weighted average of the `top` models.
 
-        `model` is a rank or an id. Without one, the band also holds the doubt about the structure.
+        `times` and `changes` are as there. `model` is a rank or an id. Without one, the band also holds the doubt
+        about the structure.
         """
         if model is not None and top is not None:
             raise InputError("a model and an average of the top models were both asked for", mend="Choose one.")
@@ -179,7 +181,10 @@ class Run(results.Run[Model]):
     def plot(
         self, figure: str = "fit", path: Target = None, *, experiment: Choice = None, force: bool = False
     ) -> "Figure":
-        """As `Model.plot` does for the best model. `figure` may also be "support" or "complexity"."""
+        """A `figure` of the best model, or "support" or "complexity" for the run.
+
+        `path`, `experiment` and `force` are as for `Model.plot`.
+        """
         from scipm_asp.report import plot
 
         return plot(self, self.best, figure, path, experiment, force)
@@ -229,7 +234,10 @@ class Run(results.Run[Model]):
         initial: Mapping[str, float] | None = None,
         force: bool = False,
     ) -> str | Path:
-        """Export a model as `Model.export` does, or the ranking as "csv"."""
+        """Export the `model` of this rank or id, or in the `format` "csv" the ranking.
+
+        `path`, `experiment`, `parameters`, `initial` and `force` are as for `Model.export`.
+        """
         return export(self, path, format, model, experiment, force, parameters, initial)
 
 
@@ -247,7 +255,7 @@ def _is_false(answer: object) -> bool:
 
 
 def open_run(folder: str | Path, rank: str | None = None) -> Run:
-    """Read a run folder, finished or not. `rank` ranks it by another criterion than its own."""
+    """Read a run `folder`, finished or not. `rank` ranks it by another criterion than its own."""
     return Run(folder, rank)
 
 
@@ -280,12 +288,32 @@ def solve(
 ) -> Run:
     """Fit the library's valid structures to the data, and rank them.
 
-    `data` and `test` are a path, a data frame or a mapping of columns, or a list of those: one for each experiment.
-    `time`, `by`, `names`, `values` and `sheet` say how those tables are laid out, as in `TableOptions`.
-    A PEtab problem as `library` brings its own data, and a PEtab Select problem its `rank`.
-    Every fit is saved in `out`, or in a folder under `scipm-runs`, and the same call resumes from there.
-    `on_model` gets each model when it is scored, and again if a refit improves it; returning False stops the search.
-    Fits run on `jobs` processes (by default one for each core), on `executor`, or on the Dask `scheduler`.
+    Args:
+        library: A `Library`, its file or its bundled name; or a PEtab problem, which brings its own data.
+        data: A path, a data frame or a mapping of columns, or a list of those: one for each experiment.
+        time: The time column, if its name does not show it.
+        by: A column, or several, whose values split a table into experiments.
+        names: In a long table, the column that says what was measured.
+        values: In a long table, the column of numbers.
+        sheet: A workbook's sheet, by name or by number from 1.
+        search: "auto", "exhaustive", "guided" or "sample".
+        max_fits: The most structures to try; by default 2,000, unless the search is exhaustive.
+        time_limit: The seconds after which the search ends.
+        only: The structures to fit in place of a search, each written like "a(x); b(y)".
+        loss: "auto" for maximum likelihood with noise as stated or chosen, or "gaussian", "log", "nmse" or "sse".
+        fit: If False, the library's guesses are scored as they are.
+        rank: "ebic", "bic", "aic", "aicc", "nll", "error" or "test". By default it is a PEtab Select problem's own,
+            else "ebic", or "bic" under a named loss.
+        test: Experiments to score but not fit, given as `data` are.
+        holdout: The last share of each experiment, to score but not fit.
+        effort: Multiplies the work on each fit. A higher one goes on from the saved fits.
+        seed: Decides all random draws.
+        out: The run folder; by default one under `scipm-runs`. The same call resumes from it.
+        jobs: The number of worker processes; by default one for each core.
+        executor: Runs the fits in place of those processes.
+        scheduler: The address of a Dask scheduler that does so.
+        on_model: Gets each model when it is scored, and again if a refit improves it. Returning False stops the search.
+        on_progress: Gets the search's progress a few times a second.
     """
     if (jobs is not None and jobs < 1) or (time_limit is not None and not time_limit > 0):
         raise InputError("jobs must be at least 1, and time-limit above 0")

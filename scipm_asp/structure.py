@@ -40,7 +40,7 @@ class Structure(tuple[Instance, ...]):
 
     @classmethod
     def parse(cls, text: str, where: Location | None = None) -> Self:
-        """Read labels joined by semicolons."""
+        """Read a `text` of labels joined by semicolons. An error points to `where`."""
         return cls(Instance.parse(label, where) for label in text.split(";") if label.strip())
 
     @property

@@ -221,7 +221,7 @@ class Model:
         return found
 
     def draws(self, count: int, seed: int = 0) -> list[Values]:
-        """So many sets of values that follow the likelihood."""
+        """`count` sets of values that follow the likelihood. The same `seed` gives the same ones."""
         return self._uncertainty.draws(count, seed)
 
     @property

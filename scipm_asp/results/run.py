@@ -120,7 +120,7 @@ class Run(Generic[M]):
         return held_back(self.models[:EXAMINED], evidence_for(self.rank, self.settings.loss))
 
     def model(self, which: int | str = 1) -> M:
-        """A model by its rank, counted from 1, or by its structure's id."""
+        """The model whose rank, counted from 1, or whose structure's id is `which`."""
         for entry, standing in self.models.places:
             if str(which) in (str(standing.rank), entry.id):
                 return self._read(entry, standing)
@@ -132,7 +132,7 @@ class Run(Generic[M]):
         return self.model(1)
 
     def scores(self, rank: str | None = None) -> list[tuple[Structure, float]]:
-        """Every structure that was tried, with its score under a criterion: lower is better, and failures are inf."""
+        """Every structure that was tried, with its score by `rank`: lower is better, and failures are inf."""
         check_rank(rank := rank or self.rank, self.problem.held_out is not None)
         scores = sorted((math.inf if e.failure else CRITERIA[rank].of(e.score), e.structure) for e in self._entries)
         return [(Structure.parse(structure), score) for score, structure in scores]
