@@ -69,7 +69,7 @@ def solve(
     holdout: Annotated[
         float | None, typer.Option(help="The last share of each experiment, to score but not fit.")
     ] = None,
-    effort: Annotated[float, typer.Option(help="Multiplies the starts of each fit, for more certainty.")] = 1.0,
+    effort: Annotated[float, typer.Option(help="Multiplies the work on each fit, for a surer optimum.")] = 1.0,
     top: TopOption = 10,
     jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes; by default one for each core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask scheduler.")] = None,

@@ -172,6 +172,7 @@ def cautions(run: Run[Any], model: Model) -> list[str]:
     found += _against_null(run, model, subject) + _ranges(run) + _correlated(model)
     if not model.confirmed:
         found.append(
-            f"{subject}'s optimum is unconfirmed: few starts reached it. A higher --effort may find a better one."
+            f"{subject}'s optimum is unconfirmed: too few independent searches have repeated it. "
+            "A higher --effort may find a better one."
         )
     return found

@@ -24,6 +24,17 @@ def _amount_aside(settings: Settings) -> Settings:
     return replace(settings, effort=1.0, max_fits=None, search="only" if settings.only else "exhaustive")
 
 
+def _made_with(old: Settings, new: Settings) -> str:
+    """A sentence that names the options of an earlier run which differ, if any do."""
+    values = {name: getattr(old, name) for name in ("loss", "rank", "seed", "effort", "max_fits", "holdout")}
+    options = [
+        f"--{name.replace('_', '-')} {value}"
+        for name, value in values.items()
+        if value not in (None, getattr(new, name)) and not (name == "max_fits" and old.only)
+    ]
+    return f"It was made with {' '.join(options)}. " if options else ""
+
+
 def _digest(value: object, size: int) -> str:
     return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=size).hexdigest()
 
@@ -76,8 +87,7 @@ def open_store(
         )
         if changed := [name for name in sorted({*stored, *inputs}) if stored.get(name) != inputs.get(name)]:
             cause = f"the folder holds a run with a different {', '.join(changed)}"
-            same_loss = f"It was made with --loss {old.loss}. " if old.loss != settings.loss else ""
-            raise InputError(cause, Location(str(store.folder)), same_loss + ELSEWHERE)
+            raise InputError(cause, Location(str(store.folder)), _made_with(old, settings) + ELSEWHERE)
         fits = [read_fit(store, prepared, fit) for fit in store.fits()]
         if store.format == 1:  # it did not count the levels of noise, which all structures share under its losses
             fits = [fit._replace(noise_count=estimation(prepared, Structure()).noise_count) for fit in fits]
