@@ -64,15 +64,21 @@ def resting():
 
 
 def harvested():
-    """One event sets off another."""
+    """One event sets off another, and two come at one moment. A fit would end on the edge of a jump."""
     variables = {"y": seen("y", 1) | {"noise": "normal"}, "z": seen("z", 0) | {"noise": "normal"}}
+    variables["u"] = {"input": "u", "interpolate": "hold"}
     events = [
         {"when": "X.y > 3", "set": ["X.y = 1", "X.z = X.z + X.y"]},
         {"when": "X.z > 5", "set": ["X.z = X.z / 4"]},
-        {"when": "t >= 4.5", "set": ["X.y = X.y / 2"]},
+        {"when": "X.u == 1", "set": ["X.y = X.y + 0.2"]},
+        {"when": "t >= 4.2", "set": ["X.y = X.y / 2"]},
     ]
-    data = {"time": TIME, "y": noisy(2 + 0 * TIME, 0.5), "z": noisy(2 + 0 * TIME, 1, 1)}
-    return single(variables, process("d[y] = r * y", "d[z] = 0", r=near(0.8)) | {"events": events}), data, {}
+    data = {"time": TIME, "y": noisy(2 + 0 * TIME, 0.5), "z": noisy(2 + 0 * TIME, 1, 1), "u": 1 * (TIME > 4)}
+    return (
+        single(variables, process("d[y] = r * y", "d[z] = 0", r=near(0.8)) | {"events": events}),
+        data,
+        {"fit": False},
+    )
 
 
 def accumulated(**options):

@@ -103,8 +103,8 @@ def test_script_takes_groups_and_means_to_test_experiments(solved, tmp_path, cap
 
 @pytest.mark.parametrize("case", [case for case in PROTOCOLS if "held out" not in case])
 def test_roadrunner_follows_the_experiment(case, solved):
-    known, data, _ = PROTOCOLS[case]()
-    model = solved(known, data, effort=0.1).best
+    known, data, options = PROTOCOLS[case]()
+    model = solved(known, data, effort=0.1, **options).best
     for number, experiment in enumerate(model.experiments, 1):
         found = run_sbml(model.export(format="sbml", experiment=number), experiment.time.clip(max=200))
         for name, expected in free_run(model.prepared, model.system, model.values, [experiment]).items():

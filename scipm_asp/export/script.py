@@ -17,6 +17,7 @@ from jinja2 import Environment, StrictUndefined
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.protocol import PACE, protocol, total, with_states
 from scipm_asp.dynamics.timeline import END_OF_TIME, infusion, lay_out
+from scipm_asp.estimation.carry import MEAN
 from scipm_asp.estimation.losses import MEASURED, SIDE, SIMULATED, ScaledLoss, sum_of_squares
 from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.export.portable import Identifiers, depending_on, integrable, left_out, ordinary, quantities
@@ -93,7 +94,7 @@ class _Script:
         self.reads_time = "t" in names(*system.formulas.values(), *system.rates.values())
         self._identifiers = identifiers = Identifiers(_RESERVED)
         self.ids = identifiers.of_names([*quantities(system), *self.likelihood.unknowns, *self.slopes.values()])
-        self.ids |= {"t": "t", PACE: identifiers.new("started"), "<y>": "measured"}
+        self.ids |= {"t": "t", PACE: identifiers.new("started"), MEAN.name: "measured"}
         self.ids |= {SIMULATED.name: "simulated", MEASURED.name: "measured", SIDE.name: "side"}
         self._part = cache(lambda place: identifiers.new(f"part_{place}"))
         self._conditions: dict[Expr, int] = {}
@@ -136,7 +137,7 @@ class _Script:
             if action.pool < 0 and not action.assignments:
                 continue
             parts = [action.deviance, action.rest, *(value for _, value in action.assignments)]
-            plain = {name: number(1) for name, column in data.items() if name != "<y>" and (column == 1).all()}
+            plain = {name: number(1) for name, column in data.items() if name != MEAN.name and (column == 1).all()}
             parts = [substitute(with_special_functions(part), plain) for part in parts]
             columns = {self._id(name): data[name] for name in names(*parts) if name in data}
             variable = list(prepared.measured)[likelihood.variable_of[place]]
