@@ -114,8 +114,8 @@ class Model(results.Model):
         *,
         format: str | None = None,
         experiment: Choice = None,
-        parameters: Mapping[str, float] | None = None,
-        initial: Mapping[str, float] | None = None,
+        parameters: Mapping[str, float | str] | None = None,
+        initial: Mapping[str, float | str] | None = None,
         force: bool = False,
     ) -> str | Path:
         """Write the model to `path`, or without one give the text. `force` replaces a file that exists.
@@ -230,8 +230,8 @@ class Run(results.Run[Model]):
         format: str | None = None,
         model: int | str = 1,
         experiment: Choice = None,
-        parameters: Mapping[str, float] | None = None,
-        initial: Mapping[str, float] | None = None,
+        parameters: Mapping[str, float | str] | None = None,
+        initial: Mapping[str, float | str] | None = None,
         force: bool = False,
     ) -> str | Path:
         """Export the `model` of this rank or id, or in the `format` "csv" the ranking.

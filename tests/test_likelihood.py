@@ -309,3 +309,10 @@ def test_odd_data_give_a_whole_result(solved, noise, values, time):
 def test_data_that_a_noise_cannot_have_are_refused(solved, noise, values, time, message):
     with pytest.raises(InputError, match=message):
         solved(*falling(noise, values, time, error=[1, 2, 3])[:2])
+
+
+def test_a_state_that_starts_at_0_cannot_be_measured_above_it_under_lognormal_noise(solved):
+    known = single({"y": seen("y", 0) | {"noise": "lognormal"}}, process("d[y] = k", k=[0, 2]))
+    with pytest.raises(InputError, match="0.1 at time 0, but must be its initial value"):
+        solved(known, {"time": TIME, "y": TIME + 0.1})
+    assert rate(solved(known, {"time": TIME, "y": ["<0.2", *TIME[1:]]}, **QUICK).best) == pytest.approx(1, rel=1e-3)

@@ -9,6 +9,7 @@ import numpy as np
 
 from scipm_asp.data.columns import ExpectedColumns
 from scipm_asp.data.doses import Dosing
+from scipm_asp.data.initial import at_start
 from scipm_asp.data.names import stem
 from scipm_asp.data.rows import ExperimentRows, Indices, Mask
 from scipm_asp.data.types import Experiment, Floats, Integers
@@ -154,6 +155,9 @@ def check_families(experiment: Experiment, variables: dict[str, Variable]) -> No
         elif family in _POSITIVE:
             wrong = values <= 0
             needs, mend = "above 0", "Write a value under the detection limit like <0.5, or choose another noise."
+            if experiment.initial.get(name) == 0 and not (wrong.any() or variables[name].steady):
+                wrong = at_start(experiment, name)  # noise in proportion to 0 is none
+                needs, mend = "its initial value, 0,", "Leave this cell empty, or give 'initial' a range."
         else:
             continue
         for at in np.flatnonzero(wrong)[:1]:
