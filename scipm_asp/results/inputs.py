@@ -53,7 +53,8 @@ class Notes:
 
     `structures` is the number of valid ones, and `size_penalties` what `ebic` adds for each size; where the structures
     could not be `counted_by_size`, all sets of instances stand in for them. The search began at `first_stage`.
-    `origins` has each experiment's file, and the line of each variable's rows.
+    `origins` has each experiment's file, and the line of each variable's rows. `preferences` are the last weights
+    of instances that the search learned.
     """
 
     structures: _Count | None = None
@@ -63,6 +64,7 @@ class Notes:
     seconds: Annotated[float, msgspec.Meta(ge=0, le=1e12)] = 0.0
     first_stage: int = 0
     origins: list[tuple[str, dict[str, list[_Line]]]] = field(default_factory=list)
+    preferences: dict[str, float] = field(default_factory=dict)
 
 
 def origins(data: Dataset) -> list[tuple[str, dict[str, list[int]]]]:

@@ -157,6 +157,7 @@ class Run(Generic[M]):
             **{name: getattr(self, name) for name in ("search", "rank", "ending", "failures", "seconds")},
             "loss": self.settings.loss,
             "folder": str(self.folder),
+            "preferences": self.notes.preferences,
             "experiments": [experiment.name for experiment in self.data.experiments],
             "null": self.null and plain({name: getattr(self.null, name) for name in (*SCORES[:-1], "k")}),
             "models": [model.to_dict(estimates=k < ESTIMATED, profiles=k == 0) for k, model in enumerate(listed)],

@@ -14,6 +14,7 @@ from scipm_asp.structure import Instance
 from scipm_asp.text_table import table
 
 _WIDEST = 100  # letters of the first model's processes, which follow in full anyway
+_PREFERENCES = 4
 _MOST_IN_FULL = 3  # longer structures are easier to compare as changes to the first
 
 
@@ -52,9 +53,21 @@ def _ranking(run: Run[Any], models: Sequence[Model]) -> list[str]:
     return lines + [f"  {note}" for note in [ranking_note(run)] if note]
 
 
+def _preferences(run: Run[Any]) -> list[str]:
+    """The strongest of the preferences that the search learned."""
+    weights = run.notes.preferences
+    strongest = sorted(weights, key=lambda label: -abs(weights[label]))[:_PREFERENCES]
+    sides = {
+        "for": [own for own in strongest if weights[own] < 0],
+        "against": [own for own in strongest if weights[own] > 0],
+    }
+    lines = [f"  {side}: {'; '.join(labels)}" for side, labels in sides.items() if labels]
+    return ["\n".join(["Preferences learned on the way, which only ordered the fits:", *lines])] if lines else []
+
+
 def summary(run: Run[Any], models: Sequence[Model]) -> str:
     """The run with a table of these models, and the first of them in full."""
-    parts = [coverage(run)]
+    parts = [coverage(run), *_preferences(run)]
     if run.failures:
         rows = [[f"{count:,}", reason] for reason, count in run.failures.items()]
         parts.append(f"{run.failed:,} could not be fitted:\n" + table(["structures", "reason"], rows, right={0}))

@@ -96,9 +96,13 @@ class Campaign:
             Score(fit.error, fit.nll, fit.k, fit.noise_count, self.prepared.observations, self.settings.loss, penalty)
         )
 
+    def merit(self, fit: Fit) -> float:
+        """The score on the scale of a deviance, where margins mean the same for every criterion."""
+        return fit.deviance if self._guide.guide == "error" or not fit.values else self.score(fit)
+
     def gap(self, fit: Fit, leader: Fit) -> float:
         """The fall in deviance that would put a fit level with the leader."""
-        return fit.deviance - leader.deviance if self._guide.guide == "error" else self.score(fit) - self.score(leader)
+        return self.merit(fit) - self.merit(leader)
 
     def known(self, structure: Structure) -> Fit | None:
         """The structure's best fit so far, or None if it has not been tried."""

@@ -2,12 +2,13 @@
 
 import math
 import random
+from collections.abc import Sequence
 from functools import cached_property
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
-from scipm_asp.scoring import guide_for
 from scipm_asp.search.campaign import Campaign
+from scipm_asp.search.preferences import preferences
 from scipm_asp.search.score_tests import Forecast, ScoreTests
 from scipm_asp.search.weak_form import WeakForm
 from scipm_asp.space import Space
@@ -17,6 +18,7 @@ _NEIGHBOURS = 200
 _PROPOSALS = 24
 _MOST_COLUMNS = 600  # of sensitivities in one simulation
 _MOST_CELLS = 10_000_000  # of those columns times the observations
+_LESSONS = 500  # leaders, from which preferences are learned
 _REMEMBERED = 50  # leaders, whose values are typical of their instances
 
 
@@ -30,15 +32,7 @@ class Foresight:
             instance: sum(not own.fixed for own in processes[instance.process].parameters.values())
             for instance in space.instances
         }
-        self._criterion = guide_for(campaign.settings.rank, campaign.settings.loss)
         self._typical: dict[str, float] = {}
-
-    def merit(self, fit: Fit) -> float:
-        """The search's score on the scale of a deviance, on which margins mean the same for every criterion."""
-        score = self._campaign.score(fit) if fit.values else math.inf
-        if self._criterion.guide == "error":
-            return self._prepared.observations * math.log(max(score, 1e-300))
-        return 2 * score if self._criterion.guide == "nll" else score
 
     def _penalties(self, each_value: float, each_instance: float) -> dict[Instance, float]:
         return {instance: each_instance + each_value * count for instance, count in self._fitted.items()}
@@ -53,6 +47,11 @@ class Foresight:
         """Whether the openings have weighed every instance, as they can if all act on measured states."""
         return self._weak_form.complete and self._weak_form.judges_all
 
+    @property
+    def exact(self) -> bool:
+        """Whether, as well, each instance has at most one value to fit, so that no opening rests on a poor optimum."""
+        return max(self._fitted.values(), default=0) <= 1 and self.sees_all
+
     def openings(self, count: int) -> dict[Structure, Values]:
         """Up to so many structures that suit the measured states' changes, the most promising first."""
         found = self._weak_form.propose(count)
@@ -66,6 +65,20 @@ class Foresight:
             return dict.fromkeys(structures)
         structures += tests.propose(self._space, _PROPOSALS)
         return {own: tests.forecast(own) for own in dict.fromkeys(structures) if own != model.structure}
+
+    def guesses(self, model: Fit, structures: Sequence[Structure]) -> dict[Structure, float]:
+        """How much the scores of structures that have no forecast may exceed a model's, by learned preferences."""
+        fits = self._campaign.best(_LESSONS) if structures else []
+        if not (
+            weights := preferences(
+                {fit.structure: own for fit in fits if math.isfinite(own := self._campaign.merit(fit))}
+            )
+        ):
+            return {}
+        listed = sorted(weights.items(), key=lambda pair: pair[1])
+        self._campaign.store.note(preferences={str(instance): round(weight, 1) for instance, weight in listed})
+        base = sum(weights.get(instance, 0.0) for instance in model.structure)
+        return {own: sum(weights.get(instance, 0.0) for instance in own) - base for own in structures}
 
     @cached_property
     def _optional(self) -> list[Instance]:
@@ -82,9 +95,9 @@ class Foresight:
         typical = dict(self._typical)
         for fit in reversed(self._campaign.best(_REMEMBERED)):
             typical |= {name: value for name, value in fit.values.parameters.items() if value} if fit.values else {}
-        merit = self.merit(model)
-        each_value = merit - self.merit(model._replace(k=model.k - 1))
-        each_instance = merit - self.merit(model._replace(structure=Structure(model.structure[1:])))
+        merit = self._campaign.merit(model)
+        each_value = merit - self._campaign.merit(model._replace(k=model.k - 1))
+        each_instance = merit - self._campaign.merit(model._replace(structure=Structure(model.structure[1:])))
         penalties = self._penalties(*(own if math.isfinite(own) else 0.0 for own in (each_value, each_instance)))
         # An absent instance may be undefined at the model's states. Then at least the removals are tested.
         tests = ScoreTests.at(self._prepared, model, held + sorted(absent), typical, penalties, seed)

@@ -69,8 +69,8 @@ class Climb:
 
     def adopt(self, fits: Iterable[Fit]) -> list[Fit]:
         """Let the climb go on from these too, and give those that did not fail, in order."""
-        found = sorted((fit for fit in fits if fit.values), key=self._foresight.merit)
-        self._merits |= {fit.structure: self._foresight.merit(fit) for fit in found}
+        found = sorted((fit for fit in fits if fit.values), key=self._campaign.merit)
+        self._merits |= {fit.structure: self._campaign.merit(fit) for fit in found}
         return found
 
     def begin(self) -> None:
@@ -102,9 +102,11 @@ class Climb:
             dry = 0 if self.best < before - _GAIN else dry + 1
 
     def _expand(self, parent: Fit) -> None:
-        merit, before = self._foresight.merit(parent), self.best
+        merit, before = self._campaign.merit(parent), self.best
         forecasts = self._foresight.forecasts(parent)
         expected = {own: merit + forecast.rise for own, forecast in forecasts.items() if forecast}
+        untested = [own for own in forecasts if own not in expected]
+        expected |= {own: merit + rise for own, rise in self._foresight.guesses(parent, untested).items()}
         order, done = sorted(expected, key=expected.__getitem__), set[Structure]()
 
         def wanted(structure: Structure, margin: float) -> bool:
@@ -112,7 +114,7 @@ class Climb:
             known, hope = self._campaign.known(structure), expected.get(structure, merit)
             if known and structure not in done:
                 self.adopt([known])
-            stale = known is None or (merit <= before and self._foresight.merit(known) > max(hope, merit) + _PROMISING)
+            stale = known is None or (merit <= before and self._campaign.merit(known) > max(hope, merit) + _PROMISING)
             return hope < before + margin and stale and structure not in done
 
         warm_starts = partial(_warm_starts, parent, forecasts)
@@ -122,12 +124,10 @@ class Climb:
         if self.best > before - _GAIN:
             # One form of a process in place of another is where a linear forecast errs most, so it has no margin.
             margins = {own: math.inf if _is_swap(parent.structure, own) else _CONCEIVABLE for own in order}
-            rest = [structure for structure in order if merit <= before and wanted(structure, margins[structure])]
-            untested = [
-                structure for structure in forecasts if structure not in expected and wanted(structure, math.inf)
-            ]
-            found = self.adopt(found + self.fit([*rest[:_WIDE_ROUND], *untested], 0, warm_starts))
-            winners = [fit for fit in found if self._foresight.merit(fit) < merit]
+            rest = [own for own in order if merit <= before and forecasts[own] and wanted(own, margins[own])]
+            rest = rest[:_WIDE_ROUND] + [own for own in untested if wanted(own, math.inf)]
+            found = self.adopt(found + self.fit(rest, 0, warm_starts))
+            winners = [fit for fit in found if self._campaign.merit(fit) < merit]
             self.fit(self._combinations(parent, winners), 0, partial(Relatives(winners).nearest, 2))
             if merit <= before:
                 self._confirm()
@@ -185,7 +185,7 @@ def guided(campaign: Campaign, space: Space) -> Ending:
         record, dry = min(record, climb.best), 0 if climb.best < record - _GAIN else dry + 1
     refine(campaign, screened=False)
     # The second look may bring a new leader, whose neighbours nobody has tried.
-    if any(foresight.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):
+    if any(campaign.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):
         tried = campaign.tried
         first.adopt(campaign.best(1))
         first.run()
