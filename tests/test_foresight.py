@@ -16,6 +16,7 @@ from scipm_asp.fitting.fit import fit
 from scipm_asp.fitting.types import Task
 from scipm_asp.library import init
 from scipm_asp.search.gates import gate, gated
+from scipm_asp.search.preferences import preferences
 from scipm_asp.search.score_tests import ScoreTests
 from scipm_asp.search.subsets import Candidate, Regression
 from scipm_asp.search.weak_form import WeakForm
@@ -202,3 +203,20 @@ def test_auto_takes_guided_search_where_the_whole_space_would_take_too_long(solv
         for data, effort in ((decay_data(), 1), ({"time": time, "y": 1 + time}, 100))
     ]
     assert searches == ["exhaustive", "guided"]
+
+
+def test_preferences_recover_what_instances_add_to_the_scores(ruled):
+    weights = dict(zip(ruled.instances, [-6, 0, 3, 9, -2, 1, 5], strict=True))
+    merits = {own: 100 + sum(map(weights.get, own)) for own in subsets(ruled.instances)}
+    assert preferences(merits) == pytest.approx(weights, rel=0.05, abs=1e-9)
+
+
+def test_the_result_lists_the_preferences_that_ordered_forms_of_a_factor(solved):
+    forms = {f"form{n}": process(f"w = y^{n / 4}") for n in range(16)}
+    one = {"one": {"type": "exactly-one", "processes": list(forms)}}
+    processes = forms | {"decay": process("d[y] = -k * w", k=[0, 5])}
+    known = library({"y": seen("y", 10), "w": {}}, processes, necessary=["decay"], constraints=one)
+    run = solved(known, decay_data(spread=0.01), search="guided", loss="gaussian", max_fits=15, effort=0.25)
+    listed = run.to_dict()["preferences"]
+    assert run.best.structure == structure("decay", "form4") and min(listed, key=listed.get) == "form4(x)"
+    assert "for: form4(x)" in str(run)

@@ -175,7 +175,7 @@ class Campaign:
             for copy, (s, starts, patience, continues) in todo
         )
         left, so_far = Counter(one.structure for _, one in todo), dict[Structure, Fit]()
-        self._report(activity)
+        self.report(activity)
         with closing(self.workers.run(tasks, len(todo))) as batches:
             for outcomes in batches:
                 for outcome in outcomes:
@@ -189,7 +189,7 @@ class Campaign:
                         self._take(so_far.pop(structure), done, improved)
                 if time.monotonic() > self._saved_at + _SAVING_SECONDS:
                     self.save()
-                self._report(activity)
+                self.report(activity)
                 if self.tried and time.monotonic() > self.deadline:
                     raise Ended("time-limit")
         self._learn(sorted(done, key=lambda fit: fit.structure))  # sums must not depend on what was resumed
@@ -228,7 +228,7 @@ class Campaign:
             if self.on_fit and self.on_fit(fit) is False:
                 raise Ended("stopped")
 
-    def _report(self, activity: str) -> None:
+    def report(self, activity: str) -> None:
         if self.on_progress:
             best = (self.leader.error, self.leader.structure) if self.leader else (None, None)
             self.on_progress(Progress(activity, self.tried, self.planned, self.refits, *best))

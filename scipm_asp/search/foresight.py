@@ -2,8 +2,11 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
+
+import numpy as np
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
@@ -20,6 +23,13 @@ _MOST_COLUMNS = 600  # of sensitivities in one simulation
 _MOST_CELLS = 10_000_000  # of those columns times the observations
 _LESSONS = 500  # leaders, from which preferences are learned
 _REMEMBERED = 50  # leaders, whose values are typical of their instances
+
+
+@contextmanager
+def _at_no_risk() -> Iterator[None]:
+    """Scores that overflow or meet a singular matrix are done without. That costs fits, but changes none."""
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        yield
 
 
 class Foresight:
@@ -54,17 +64,20 @@ class Foresight:
 
     def openings(self, count: int) -> dict[Structure, Values]:
         """Up to so many structures that suit the measured states' changes, the most promising first."""
-        found = self._weak_form.propose(count)
-        self._typical = self._weak_form.typical
-        return {estimate.structure: Values(estimate.parameters, []) for estimate in found}
+        with _at_no_risk():
+            found = self._weak_form.propose(count)
+            self._typical = self._weak_form.typical
+            return {estimate.structure: Values(estimate.parameters, []) for estimate in found}
+        return {}
 
     def forecasts(self, model: Fit) -> dict[Structure, Forecast | None]:
         """The model's valid neighbours, and promising structures further off. None stands where no test applies."""
-        structures = self._space.neighbours(model.structure, _NEIGHBOURS, self._seed)
-        if not (tests := self._tests(model)):
-            return dict.fromkeys(structures)
-        structures += tests.propose(self._space, _PROPOSALS)
-        return {own: tests.forecast(own) for own in dict.fromkeys(structures) if own != model.structure}
+        neighbours = self._space.neighbours(model.structure, _NEIGHBOURS, self._seed)
+        with _at_no_risk():
+            if tests := self._tests(model):
+                structures = dict.fromkeys(neighbours + tests.propose(self._space, _PROPOSALS))
+                return {own: tests.forecast(own) for own in structures if own != model.structure}
+        return dict.fromkeys(neighbours)
 
     def guesses(self, model: Fit, structures: Sequence[Structure]) -> dict[Structure, float]:
         """How much the scores of structures that have no forecast may exceed a model's, by learned preferences."""
@@ -90,7 +103,8 @@ class Foresight:
         absent = [instance for instance in self._optional if instance not in model.structure]
         seed = self._seed * 1_000_003 + self._campaign.stage
         random.Random(seed).shuffle(absent)  # if not all fit in, others get their turn next time
-        room = min(_MOST_COLUMNS, _MOST_CELLS // self._prepared.observations)
+        if (room := min(_MOST_COLUMNS, _MOST_CELLS // self._prepared.observations - model.k)) < 0:
+            return None
         absent = absent[: room // (1 + max(self._fitted.values(), default=0))]
         typical = dict(self._typical)
         for fit in reversed(self._campaign.best(_REMEMBERED)):

@@ -75,6 +75,7 @@ class Climb:
 
     def begin(self) -> None:
         """Fit the structures that the weak form favours, and small ones."""
+        self._campaign.report("Scoring structures")
         seed, openings = self._campaign.settings.seed, self._foresight.openings(_OPENINGS)
         found = self.fit(openings, 0, lambda structure: [openings[structure]])
         if not found or not self._foresight.sees_all:

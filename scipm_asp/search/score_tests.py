@@ -117,8 +117,7 @@ class ScoreTests:
         for experiment in np.unique(rows.experiment):
             own = rows.experiment == experiment
             jacobian[np.ix_(own, problem.layout.seen_by(experiment))] = rows.jacobian[own]
-        with np.errstate(all="ignore"):
-            return cls(model, problem, vector, rows.value, jacobian, changed, penalties)
+        return cls(model, problem, vector, rows.value, jacobian, changed, penalties)
 
     def _score(self, structure: Structure) -> float:
         untested = sum(self._penalties[instance] for instance in structure if instance not in self._tested)

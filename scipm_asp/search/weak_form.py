@@ -1,6 +1,7 @@
 """Scores and starting values without simulating: each measured state's equation is a regression in integral form."""
 
 import math
+import random
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -22,6 +23,7 @@ _MEMORIES = (4.0, 8.0, 16.0, 16.0)  # in rows, for each pass. Later ones are wei
 _SURCHARGES = (8.0, 30.0, 100.0)
 _STRIDE = 4  # rows for each window, in a second look at the data
 _SMOOTHED = 60  # the fewest rows that leave enough such windows
+_MOST_INSTANCES = 1500  # that are judged, since each takes some hundredths of a second
 _DRAWS = 128  # of the values that a fit is not given
 _CLIMB = 300  # the most neighbours that are fitted to mend what the linear regressions got wrong
 _LEAST_MISFIT = 0.3  # in units of the noise, so that no one equation decides everything
@@ -49,9 +51,10 @@ class WeakForm:
         states = [name for name in sorted(data.columns) if variables[name].kind == "state"]
         self._integrals = Integrals(data, [name for name in states if not variables[name].accumulate])
         self._space, self._assembler, self._penalties, self._seed = space, assembler, penalties, seed
-        alone = {instance: self._rates(Structure([instance])) for instance in space.instances}
+        some = random.Random(seed).sample(space.instances, min(len(space.instances), _MOST_INSTANCES))
+        alone = {instance: self._rates(Structure([instance])) for instance in sorted(some)}
         self._alone = {instance: rates for instance, rates in alone.items() if rates.rates}
-        self.judges_all = len(self._alone) == len(alone)
+        self.judges_all = len(self._alone) == len(space.instances)
         self._equations: dict[str, Equations] = {}
         self._exact = False
         self.typical: dict[str, float] = {}  # plausible values of the instances that can be judged
