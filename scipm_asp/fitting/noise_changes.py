@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
 from scipm_asp.estimation.measured import Measured
@@ -45,7 +46,7 @@ class _Residuals(NamedTuple):
     noise: VariableNoise
     predicted: Predicted
     errors: Floats
-    kept: Floats
+    kept: NDArray[np.bool_]
 
     @classmethod
     def of(cls, measured: Measured, noise: VariableNoise, predicted: Predicted) -> "_Residuals":
