@@ -35,6 +35,7 @@ def final(accuracy, stiffness, end, *processes, others=None, inputs=None):
     ("when", "share"),
     [
         ("sin(2 * pi * t) > 0.9", DAILY),
+        ("sin(pi * t)^64 > 0.9", 2 * math.acos(0.9 ** (1 / 64)) / math.pi),
         ("sin(2 * pi * t) + cos(2 * pi * t) > 1.414", math.acos(1.414 / 2**0.5) / math.pi),
     ],
 )
@@ -52,6 +53,8 @@ def test_thousands_of_periods(accuracy, stiffness, when, share):
         "sqrt(abs({x} - 5.2)) < sqrt(0.02)",
         "exp(-(({x} - 5.2) / 0.02)^2) > exp(-1)",
         "1 / (1 + (({x} - 5.2) / 0.02)^2) > 0.5",
+        "(1 / (1 + (({x} - 5.2) / 0.02)^2))^16 > 0.5^16",
+        "sqrt(exp(-(({x} - 5.2) / 0.02)^2)^3) > exp(-1.5)",
         "max(0, 1 - abs({x} - 5.2) / 0.04) > 0.5",
         "({x} - 5.18) * ({x} - 5.22) * (1 + {x}) < 0",
     ],

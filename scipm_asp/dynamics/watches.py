@@ -7,8 +7,9 @@ step may move it by more than its `scale`, so steps shorten near a pulse and now
 Both are taken from what reads the time, and from all that moves within a condition.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
 from scipm_asp.dynamics.system import reads
@@ -20,7 +21,9 @@ _RADIANS = 1.5  # under a quarter of a wave, so that a step holds at most one of
 # Scales as multiples of the argument. A pulse is found while these are under 2 and 4: the end of a step that is
 # nearer to it is at most half a step away, and sees an argument that grows at least with the square of that distance.
 _EXPONENT, _DIVISOR = 1.5, 3.0
-_MOVES, _TIMED, _EXPONENTIAL, _FITTED = 1, 2, 4, 8
+_MOST_POWER = 256
+_WAVES, _SIGN_KEEPERS = ("sin", "cos"), ("symbol", "add", "mul", "inverse", "power", "min", "max")
+_MOVES, _TIMED, _EXPONENTIAL, _FITTED, _NEVER_NEGATIVE = 1, 2, 4, 8, 16
 
 
 class Guard(NamedTuple):
@@ -29,7 +32,7 @@ class Guard(NamedTuple):
 
 
 class Watches(NamedTuple):
-    """The first `waves` guards are phases in time. `fitted_waves` says whether any of them reads what a fit changes."""
+    """The first `waves` guards are phases. `fitted_waves` says whether any of them reads what a fit changes."""
 
     switches: list[Expr] = []
     guards: list[Guard] = []
@@ -47,26 +50,69 @@ def _is_plain(expression: Expr) -> bool:
     return not any(node.op == "positive" or node.name == "t" for node in _nodes(expression))
 
 
-def _corner(node: Expr) -> Expr | None:
+def _parts(node: Expr, formulas: Mapping[str, Expr]) -> tuple[Expr, ...]:
+    return (formulas[node.name],) if node.name in formulas else node.args
+
+
+def _is_square(node: Expr) -> bool:
+    return node.op == "mul" and node.args[0] is node.args[1]
+
+
+def _traits(
+    expressions: Iterable[Expr], formulas: Mapping[str, Expr], moving: Collection[str], fitted: Collection[str]
+) -> dict[Expr, int]:
+    """What is known of each node, with arguments before their operations."""
+    traits = dict.fromkeys((node for expression in expressions for node in _nodes(expression)), 0)
+    for node in traits:
+        parts = [traits[part] for part in _parts(node, formulas)[node.op == "if" :]]
+        own = reduce(or_, parts, 0) & ~_NEVER_NEGATIVE
+        if node.name == "t":
+            own = _MOVES | _TIMED
+        elif node.name in moving or node.name in fitted:
+            own = _FITTED | _MOVES * (node.name in moving)
+        elif node.op == "positive":  # a condition stands still between switches
+            own &= _FITTED
+        elif node.op == "exp" and own & _MOVES:
+            own |= _EXPONENTIAL
+        inherits = (
+            node.op in _SIGN_KEEPERS
+            and parts
+            and reduce(and_, parts[: 1 if node.op == "power" else None]) & _NEVER_NEGATIVE
+        )
+        if inherits or node.op in ("exp", "abs", "root") or _is_square(node) or node.value > 0:
+            own |= _NEVER_NEGATIVE
+        traits[node] = own
+    return traits
+
+
+def _switch(node: Expr, traits: Mapping[Expr, int], watched: int) -> Expr | None:
     """The quantity at whose zero an operation jumps or bends. A root or a power is flat where its base is negative."""
+    first = traits[node.args[0]]
     if node.op in ("min", "max"):
-        return sub(*node.args)
-    return node.args[0] if node.op in ("positive", "abs", "root", "power") else None
+        return sub(*node.args) if (first | traits[node.args[1]]) & watched else None
+    bends = node.op in ("abs", "root", "power") and not first & _NEVER_NEGATIVE
+    return node.args[0] if first & watched and (bends or node.op == "positive") else None
 
 
-def _scale(node: Expr, exponential: bool) -> Expr | None:
-    """An `exponential` divisor changes by a steady factor for ever, so its exponents are guarded in its place."""
-    size = call("abs", node.args[0])
-    if node.op in ("sin", "cos"):
-        return number(_RADIANS)
-    if node.op in ("exp", "tanh"):
-        return _EXPONENT * call("max", size, 1)
-    if node.op in ("inverse", "log") and not exponential:
-        return _DIVISOR * size
-    if node.op == "power" and not exponential:
-        exponent = node.args[1]
-        return _DIVISOR * call("if", exponent, call("max", size, 1) / call("sqrt", exponent), size)
-    return None
+def _exponent_scale(exponent: Expr) -> Expr:
+    return _EXPONENT * call("max", call("abs", exponent), 1)
+
+
+def _guards(node: Expr, traits: Mapping[Expr, int], watched: int) -> Iterator[Guard]:
+    """An exponential divisor changes by a steady factor for ever, so its exponents are guarded in its place."""
+    first, size = node.args[0], call("abs", node.args[0])
+    if node.op == "power" and traits[node.args[1]] & watched:
+        yield Guard(exponent := node.args[1] * node.args[2], _exponent_scale(exponent))
+    if not traits[first] & watched:
+        return
+    if node.op in _WAVES:
+        yield Guard(first, number(_RADIANS))
+    elif node.op in ("exp", "tanh"):
+        yield Guard(first, _exponent_scale(first))
+    elif node.op in ("inverse", "log") and not traits[first] & _EXPONENTIAL:
+        yield Guard(first, _DIVISOR * size)
+    elif node.op == "power" and not traits[first] & _EXPONENTIAL:
+        yield Guard(first, _DIVISOR * call("if", node.args[1], call("max", size, 1) / call("sqrt", node.args[1]), size))
 
 
 def watches(
@@ -84,33 +130,20 @@ def watches(
     expressions = [*(formula for name, formula in formulas.items() if name in needed), *expressions]
     if all(map(_is_plain, expressions)):
         return Watches()
-
-    def parts(node: Expr) -> tuple[Expr, ...]:
-        return (formulas[node.name],) if node.name in formulas else node.args
-
-    traits = dict.fromkeys((node for expression in expressions for node in _nodes(expression)), 0)
-    for node in traits:
-        own = _MOVES | _TIMED if node.name == "t" else _FITTED * (node.name in fitted)
-        own |= _MOVES | _FITTED if node.name in moving else 0
-        for part in parts(node)[node.op == "if" :]:
-            own |= traits[part]
-        if node.op == "exp" and own & _MOVES:
-            own |= _EXPONENTIAL
-        traits[node] = own & _FITTED if node.op == "positive" else own  # a condition stands still between switches
-    deciding: set[Expr] = set()
+    traits, deciding, powers = _traits(expressions, formulas, moving, fitted), set[Expr](), dict[Expr, int]()
     switches, guards, waves = dict[Expr, None](), dict[Guard, int](), dict[Guard, int]()
     for node in reversed(traits):
-        if node.op == "positive" or node in deciding:
-            deciding.update(parts(node))
-        watched = _MOVES if node.op == "positive" or node in deciding else _TIMED
-        own = traits[node.args[0]] | traits[node.args[-1]] if node.args else 0
-        if own & watched and (corner := _corner(node)):
-            switches[corner] = None
-        own = traits[node.args[0]] if node.args else 0
-        if own & watched and (scale := _scale(node, bool(own & _EXPONENTIAL))):
-            guard = Guard(node.args[0], primitive(scale))
-            (waves if node.op in ("sin", "cos") and own & _TIMED else guards)[guard] = own
-        if node.op == "power" and traits[node.args[1]] & watched:
-            exponent = node.args[1] * node.args[2]
-            guards[Guard(primitive(exponent), primitive(_EXPONENT * call("max", call("abs", exponent), 1)))] = 0
+        power = powers.get(node, 1)  # that the node is raised to, which narrows its pulses by its root
+        for part in _parts(node, formulas):
+            powers[part] = max(powers.get(part, 1), 2 * power if _is_square(node) else power)
+        if decides := node.op == "positive" or node in deciding:
+            deciding.update(_parts(node, formulas))
+        if not node.args or node.op in ("add", "sub", "mul"):
+            continue
+        watched = _MOVES if decides else _TIMED
+        if switch := _switch(node, traits, watched):
+            switches[switch] = None
+        for argument, scale in _guards(node, traits, watched):
+            guard = Guard(primitive(argument), primitive(scale / min(power, _MOST_POWER) ** 0.5))
+            (waves if node.op in _WAVES else guards)[guard] = traits[node.args[0]]
     return Watches(list(switches), [*waves, *guards], len(waves), any(own & _FITTED for own in waves.values()))

@@ -17,7 +17,7 @@ _STABLE = 3.0  # the explicit method is stable while step * decay is under about
 # The light method takes over after a whole interval with error to `_SPARE`, and then may use `_LIGHT_ERROR` of what is
 # allowed, since its many steps add up. After a miss it waits for `_PATIENCE` more such intervals.
 _SPARE, _LIGHT_ERROR, _PATIENCE = 1e-3, 0.2, 6
-_LIGHT_DECAY = 0.5  # at step * decay = 1, its estimate of the error is 0 whatever the error
+_LIGHT_DECAY = 0.75  # at step * decay = 1, its estimate of the error is 0 whatever the error
 _STIFF = 40.0  # decay * time left at which implicit steps, at some four times the cost, become cheaper
 # A switch is located to within these shares of the interval and of the time, which rounding does not blur.
 _OF_INTERVAL, _OF_TIME = 1e-11, 1e-14

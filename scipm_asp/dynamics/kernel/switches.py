@@ -24,6 +24,7 @@ from scipm_asp.dynamics.kernel.layout import (
 from scipm_asp.dynamics.kernel.tape import allowed_error, chain, value
 
 _CHATTER = 200.0  # a state slides if it crosses again within so many instants
+_TURN = 20.0  # a step may turn back from a threshold that its tangents put so many steps away
 _GROWTH = 4.0  # of an instant that proves too short
 _SLIDES = 0.02  # the longest instant as a share of the longest step that the guards allow
 _AIM = 0.8  # the share of that step that is tried, since the guards must hold at its end too
@@ -100,15 +101,16 @@ def look_ahead(job: Integrator) -> Lanes:
 def _dips(job: Integrator, switch: int, step: Lanes) -> Mask:
     """Whether a switch may have crossed and come back.
 
-    That is so if the tangents at the step's ends meet near or beyond 0, as at a sharp turn, or if a control point of
-    Hermite's cubic lies across. Levels that are lost in the states' absolute error say nothing.
+    That is so if it turns back near 0, or if a control point of Hermite's cubic lies across.
+    Levels that are lost in the states' absolute error say nothing.
     """
     own, level = job.sides + switch * SWITCH_SIZE, value(job, job.states + switch)
     ahead, behind = _until_zero(own[LEVEL], own[SPEED]), _until_zero(level, -job.speeds[switch])
     ahead = where(abs(own[LEVEL]) > job.blurs[switch], ahead, max(ahead, 0.5 * step))
     behind = where(abs(level) > job.blurs[switch], behind, max(behind, 0.5 * step))
-    suspect = (ahead + behind < 1.5 * step) | (3.0 * min(ahead, behind) < step)
-    return suspect & (abs(level) > 0.0) & (abs(own[LEVEL]) > 0.0)
+    clear = max(abs(level), abs(own[LEVEL])) > job.blurs[switch]
+    suspect = (ahead + behind < _TURN * step) | (3.0 * min(ahead, behind) < step)
+    return suspect & clear & (abs(level) > 0.0) & (abs(own[LEVEL]) > 0.0)
 
 
 @compiled
