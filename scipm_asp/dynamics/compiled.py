@@ -18,6 +18,7 @@ from scipm_asp.dynamics.timeline import Timeline
 
 _STOP_SHARE = 0.1  # of an experiment's budget of steps, what each stop adds to it
 _REST_SHARE = 3.0  # the same for each time that the system must come to rest
+_FIRST_PEAK = 1e-4  # of a hidden state's typical size, which is a guess that may be far too large
 _SPARSE = 1.5  # the unknowns for each tracked column, from which it pays to look for zeros in residuals
 _STEPS_PER_RADIAN = 20  # added to the budget for finding a wave's switches, beside those that following it takes
 _MOST_PERIODS = 1e6  # of a known wave in one experiment. A fitted one may have as many as the budget has steps.
@@ -143,6 +144,8 @@ class CompiledModel:
         job.attach(tape=program.tape, rows=program.rows, entries=program.entries, operands=program.operands)
         job.attach(order=program.factors.order, marks=program.factors.marks, slots=program.slots)
         job.attach(actions=program.actions, owners=program.owners, size=setup.size)
+        measured = np.isfinite(goal.anchor).any(axis=0) if goal else False
+        job.attach(first_peak=np.where(measured, setup.size, _FIRST_PEAK * setup.size))
         job.attach(light=tableaux.LIGHT, explicit=tableaux.EXPLICIT, implicit=tableaux.IMPLICIT)
         job.vectors("registers")[:] = program.registers[:, None]
         self._fit = fit = Record(

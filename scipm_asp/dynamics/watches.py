@@ -18,9 +18,9 @@ from scipm_asp.expressions.derivative import primitive
 from scipm_asp.expressions.tree import Expr, call, number, walk
 
 _RADIANS = 1.5  # under a quarter of a wave, so that a step holds at most one of its turns
-# Scales as multiples of the argument. A pulse is found while these are under 2 and 4: the end of a step that is
-# nearer to it is at most half a step away, and sees an argument that grows at least with the square of that distance.
-_EXPONENT, _DIVISOR = 1.5, 3.0
+# Scales as multiples of the argument. A pulse is found while these are under 2: one end of a step is at most half a
+# step away from it, and there the argument grows at least in proportion to that distance.
+_EXPONENT, _DIVISOR = 1.5, 1.5
 _MOST_POWER = 256
 _WAVES, _SIGN_KEEPERS = ("sin", "cos"), ("symbol", "add", "mul", "inverse", "power", "min", "max")
 _MOVES, _TIMED, _EXPONENTIAL, _FITTED, _NEVER_NEGATIVE = 1, 2, 4, 8, 16

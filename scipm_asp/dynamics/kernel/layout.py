@@ -67,6 +67,7 @@ class Integrator:
 
     # Settings.
     size: Doubles = "states"  # a typical magnitude
+    first_peak: Doubles = "states"
     light: Doubles = "tableau"
     explicit: Doubles = "tableau"
     implicit: Doubles = "tableau"

@@ -37,8 +37,6 @@ from scipm_asp.dynamics.kernel.rest import come_to_rest
 from scipm_asp.dynamics.kernel.stepping import advance
 from scipm_asp.dynamics.kernel.tape import assign, load, run, value
 
-_FIRST_PEAK = 1e-4  # of a typical size, which for a hidden state is a guess that may be far too large
-
 
 @inlined
 def _begin(fit: Optimiser, job: Integrator, experiment: int) -> None:
@@ -209,7 +207,7 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
         fit.trial_normal[k] = 0.0
     job.magnitude = spread(0.0)
     for i in range(job.states):
-        job.peak[i] = _FIRST_PEAK * job.size[i]
+        job.peak[i] = job.first_peak[i]
     for experiment in range(fit.experiments):
         _begin(fit, job, experiment)
         for stop in range(fit.first_stop[experiment], fit.first_stop[experiment + 1]):
