@@ -92,6 +92,17 @@ def test_hidden_states_far_from_the_size_of_the_data():
     assert_allclose(problem.predicted(traces[0])["x.y"].simulated, [1, math.exp(-3)], rtol=1e-4)
 
 
+@pytest.mark.parametrize("rate", [1e6, 1, 1e-10])
+def test_rest_is_reached_however_slowly(rate):
+    known = single({"y": seen("y", {"steady": True, "from": 2.9})}, process(f"d[y] = {rate} * (3 - y)"))
+    assert_allclose(simulate(known, TIME, "y").values, 3, rtol=1e-7)
+
+
+def test_a_system_that_never_rests_says_so():
+    known = single({"y": seen("y", {"steady": True, "from": 1})}, process("d[y] = 1e-12"))
+    assert simulate(known, TIME, "y").failure.startswith("no steady state")
+
+
 def test_the_light_method_is_not_used_where_its_error_estimate_vanishes():
     time, u = np.arange(12.0), np.repeat([0.0, 1.0], 6)
     others = {"u": {"input": "u", "interpolate": "hold"}}

@@ -56,7 +56,7 @@ class Meter:
             steps=_STEP + _TAPE * watches,
             stops=_TAPE * self._actions + _ALGEBRA * differentiate * self._residuals,
             explicit_stages=tape + _EXPLICIT * (5 * states + differentiate * slots) * (job.tracked + 2),
-            factorisations=tape + _NEWTON * (3 * states + slots + slots**2 / (4 * states + 1)),
+            factorisations=tape + _NEWTON * (3 * states + 1.4 * slots + slots**2 / (12 * states + 1)),
             propagations=_PROPAGATION * (5 * states + slots + job.rate_entries / 2 + transposing),
             simulations=fit.experiments * (_STEP + _TAPE * setup) + _ALGEBRA * algebra,
         )
