@@ -107,6 +107,15 @@ PROBLEMS = {
     "forced": Planted(
         {"u": "a * sin(f * t) + b * sin(g * t) - k * u"}, _within(0, 8, a=2, f=1.3, b=3, g=4.1, k=0.5), (1,), 20, 101
     ),
+    "season": Planted({"u": "a * sin(f * t) - k * u"}, _within(0, 8, a=2, f=1.3, k=0.5), (1,), 20, 61),
+    "pulse": Planted({"u": "a * exp(-(t - f)^2) - u"}, _within(0, 60, a=5, f=23), (1,), 60, 121),
+    "pulses": Planted(
+        {"u": " + ".join(f"{size} * exp(-(t - {when})^2)" for size, when in ("af", "bg", "ch", "ej")) + " - u"},
+        _within(0, 40, a=5, f=4, b=6, g=15, c=7, h=23, e=5, j=34),
+        (1,),
+        40,
+        81,
+    ),
     "outbreak": Planted(
         {"s": "w * (1000 - s - e - i) - b * s * i", "e": "b * s * i - a * e", "i": "a * e - g * i"},
         _within(0, 3, w=0.02, a=0.5, g=0.25) | _within(0, 0.1, b=0.001),
@@ -143,18 +152,20 @@ def prepared(name):
 
 @cache
 def planted_optimum(name):
-    """The deviance at the bottom of the basin that holds the planted values."""
-    return fit(prepared(name), Task(MODEL, 0, 0, earlier=Fit(MODEL, values=PROBLEMS[name].values()))).deviance
+    """The fit at the bottom of the basin that holds the planted values."""
+    return fit(prepared(name), Task(MODEL, 0, 0, earlier=Fit(MODEL, values=PROBLEMS[name].values())))
 
 
-def attempts(problem, structure, kind, seeds, strategy=STRATEGY, near=None):
-    """A fit for each seed. The `kind` is "quick", "search", or "warm" from values that are up to half off `near`."""
+def attempts(problem, structure, kind, seeds, strategy=STRATEGY, best=None):
+    """A fit for each seed, by a `kind` of attempt that `strategy.py` describes. Two kinds need the `best` fit."""
 
     def task(seed):
-        if kind != "warm":
-            return Task(structure, seed, 16) if kind == "quick" else Task(structure, seed, 24, patience=2)
-        rng = np.random.default_rng(seed)
-        parameters = {name: value * rng.uniform(0.5, 1.5) for name, value in near.parameters.items()}
-        return Task(structure, seed, 0, (near._replace(parameters=parameters),))
+        if kind == "warm":
+            rng = np.random.default_rng(seed)
+            parameters = {name: value * rng.uniform(0.5, 1.5) for name, value in best.values.parameters.items()}
+            return Task(structure, seed, 0, (best.values._replace(parameters=parameters),))
+        if kind == "screening":
+            return Task(structure, seed, 8, polish_cutoff=best.deviance - 1)
+        return Task(structure, seed, 16) if kind == "quick" else Task(structure, seed, 24, patience=2)
 
     return [fit(problem, task(seed), strategy) for seed in seeds]

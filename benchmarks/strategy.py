@@ -1,10 +1,11 @@
 """Leave out each stage of the global strategy in turn, and count the optima that are found and the nominal seconds.
 
-python benchmarks/strategy.py [PETAB.yaml ...] [--trials 5] [--problems cycles ring] [--attempts quick warm search]
+python benchmarks/strategy.py [PETAB.yaml ...] [--trials 5] [--problems cycles ring] [--attempts quick search]
 
-A `quick` attempt is what each structure of a small space gets. A `warm` one starts from values that are each up to half
-off the best, as another structure's are. A whole `search` is what the leaders get. The optimum is the least deviance
-that any attempt reached, or the planted values did, and an attempt that ends within 1 of it has found it.
+A `quick` attempt is what each structure of a small space gets, and a whole `search` what the leaders get. A `screening`
+has fewer starts, and is not polished because the structure trails the leader. A `warm` attempt starts from values that
+are each up to half off the best, as another structure's are. The optimum is the least deviance that any attempt or the
+planted values reached, and an attempt that ends within 1 of it has found it.
 """
 
 import os
@@ -12,7 +13,6 @@ import os
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 import argparse
-import math
 from pathlib import Path
 
 import numpy as np
@@ -29,27 +29,27 @@ _FOUND = 1.0
 _FRESH = "nudging", "plain starts", "screening of draws", "central draws"
 STAGES = {
     "quick": (*_FRESH, "settling"),
-    "warm": ("warm descents", "nudging of warm starts", "settling"),
     "search": (*_FRESH, "hopping"),
+    "screening": ("settling",),
+    "warm": ("warm descents", "nudging of warm starts", "settling"),
 }
 
 
 def petab(path):
     source = load_source(path)
     data = load_data(source.library, source.data, by=source.by)
-    return PreparedData(Problem(source.library, data)), next(iter(Space(source.library))), math.inf
+    return PreparedData(Problem(source.library, data)), next(iter(Space(source.library))), None
 
 
-def measure(problem, structure, least, kinds, trials):
+def measure(problem, structure, planted, kinds, trials):
     """For each kind of attempt and stage left out: the optima found, and the mean nominal seconds."""
-    fits, best = {}, None
-    for kind in sorted(kinds, key="warm".__eq__):
-        if kind == "warm":
-            known = [fit for own in fits.values() for fit in own] or attempts(problem, structure, "search", range(3))
-            best = min(known, key=lambda fit: fit.deviance).values
+    fits, known = {}, [planted] if planted else attempts(problem, structure, "search", [trials])
+    for kind in (kind for kind in STAGES if kind in kinds):
+        best = min(known, key=lambda fit: fit.deviance)
         for stage in None, *STAGES[kind]:
             fits[kind, stage] = attempts(problem, structure, kind, range(trials), WITHOUT.get(stage, STRATEGY), best)
-    least = min(least, *(fit.deviance for own in fits.values() for fit in own))
+            known += fits[kind, stage]
+    least = min(fit.deviance for fit in known)
     return {
         key: (sum(fit.deviance < least + _FOUND for fit in own), np.mean([fit.seconds for fit in own]))
         for key, own in fits.items()

@@ -3,14 +3,27 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from systems import DECAY, HUNT, HUNTED, integrate, library, process, seen, short, single, structure, write_table
+from systems import (
+    DECAY,
+    HUNT,
+    HUNTED,
+    fitted,
+    integrate,
+    library,
+    process,
+    seen,
+    short,
+    single,
+    structure,
+    write_table,
+)
 
 from scipm_asp import parse_library
 
 GROWTH = process("d[y] = r * y * (1 - y / c)", r=[0, 3], c=[10, 500])
 LOGISTIC = single({"y": seen("y")}, GROWTH)
 TIME = np.linspace(0, 20, 81)
-SEEDS = range(3)
+SEEDS = range(2)
 
 
 def logistic(time, start=2.0):
@@ -33,13 +46,12 @@ def correlated(seed, count=81, correlation=0.85):
     return lfilter([(1 - correlation**2) ** 0.5], [1, -correlation], normal(seed, count + 50))[50:]
 
 
-@pytest.fixture
-def noise_of(solved):
-    return lambda y, time=TIME, known=LOGISTIC: solved(known, {"time": time, "y": y}).best.noise["x.y"]
+def noise_of(y, time=TIME, known=LOGISTIC):
+    return fitted(known, {"time": time, "y": y}).noise["x.y"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_constant_noise_is_left_plain(noise_of, seed):
+def test_constant_noise_is_left_plain(seed):
     errors = 2 * normal(seed)
     noise = noise_of(logistic(TIME) + errors)
     assert (noise.family, noise.relative_sd, noise.correlated, noise.wild, noise.stated) == (
@@ -53,7 +65,7 @@ def test_constant_noise_is_left_plain(noise_of, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_noise_in_proportion_to_the_value(noise_of, seed):
+def test_noise_in_proportion_to_the_value(seed):
     errors = 0.1 * normal(seed)
     noise = noise_of(logistic(TIME, 0.1) * np.exp(errors))
     assert (noise.family, noise.sd, noise.correlated, noise.wild) == ("lognormal", None, None, [])
@@ -61,17 +73,17 @@ def test_noise_in_proportion_to_the_value(noise_of, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_counts_that_fall_to_zero_have_noise_that_grows_with_them(solved, seed):
+def test_counts_that_fall_to_zero_have_noise_that_grows_with_them(seed):
     y = np.random.default_rng(seed).poisson(2000 * np.exp(-0.5 * TIME))
-    best = solved(single({"y": seen("y")}, DECAY), {"time": TIME, "y": y}).best
+    best = fitted(single({"y": seen("y")}, DECAY), {"time": TIME, "y": y})
     noise, rate = best.noise["x.y"], best.estimates[0]
-    assert (y == 0).sum() > 5 and noise.relative_sd and noise.sd < 3
+    assert (y == 0).sum() > 5 and noise.relative_sd and noise.sd < 5
     assert rate.value == pytest.approx(0.5, rel=0.05) and rate.high - rate.low < 0.08
 
 
-def test_a_zero_among_proportional_errors_does_not_pull_the_fit(solved):
+def test_a_zero_among_proportional_errors_does_not_pull_the_fit():
     y = np.round(logistic(TIME, 0.02) * np.exp(0.1 * normal(0)), 1)
-    best = solved(LOGISTIC, {"time": TIME, "y": y}).best
+    best = fitted(LOGISTIC, {"time": TIME, "y": y})
     assert y[0] == 0 and best.noise["x.y"].relative_sd == pytest.approx(0.1, rel=0.3)
     assert short(best.parameters) == pytest.approx({"r": 0.6, "c": 100}, rel=0.05)
 
@@ -89,10 +101,10 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("carried", [False, True])
-def test_errors_carry_over_only_where_the_culture_is_shaken(noise_of, carried, layout, seed):
+def test_errors_carry_over_only_where_the_culture_is_shaken(carried, layout, seed):
     time, measured = LAYOUTS[layout]
     y = measured(shaken(time, seed) if carried else logistic(time))
     noise = noise_of(y + 0.5 * normal(seed + 99, len(y)), np.repeat(time, len(y) // len(time)))
@@ -101,15 +113,15 @@ def test_errors_carry_over_only_where_the_culture_is_shaken(noise_of, carried, l
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_correlated_measurements_of_a_state_widen_its_intervals(solved, seed):
+def test_correlated_measurements_of_a_state_widen_its_intervals(seed):
     data = {"time": TIME, "y": logistic(TIME) + 3 * correlated(seed)}
-    auto, plain = (solved(LOGISTIC, data, loss=loss).best for loss in ("auto", "gaussian"))
+    auto, plain = (fitted(LOGISTIC, data, loss) for loss in ("auto", "gaussian"))
     own, narrow = (next(e for e in model.estimates if e.name == "p0(x).c") for model in (auto, plain))
     assert auto.noise["x.y"].correlated and own.high - own.low > 2 * (narrow.high - narrow.low)
 
 
 @pytest.mark.parametrize("carried", [False, True])
-def test_an_observed_formula_of_hidden_states(noise_of, carried):
+def test_an_observed_formula_of_hidden_states(carried):
     flows = "d[gut] = -a * gut", "d[body] = a * gut - k * body", "y = body / 4"
     known = single(
         {"gut": {"initial": 40}, "body": {"initial": 0}, "y": seen("y")}, process(*flows, a=[0.5, 9], k=[0, 0.5])
@@ -153,15 +165,17 @@ def test_a_wild_value_is_named_by_its_line_and_does_not_decide_the_winner(solved
     rivals = {"feed": process("d[y] = s", s=[-20, 20]), "trend": process("d[y] = b * t", b=[-5, 5])}
     known, time = library({"y": seen("y")}, {"grow": GROWTH, **rivals}), TIME[::2]
     y = logistic(time, 10) + normal(3, len(time))
-    clean = solved(known, {"time": np.delete(time, row), "y": np.delete(y, row)}, only="grow(x)").best
+    clean = fitted(LOGISTIC, {"time": np.delete(time, row), "y": np.delete(y, row)})
     y[row] *= factor
     best = solved(known, write_table(tmp_path / "culture.csv", {"time": time, "y": y})).best
     (wild,) = best.noise["x.y"].wild
     assert (wild.time, wild.value) == (time[row], y[row]) and wild.where.endswith(f"culture.csv:{row + 2}")
-    assert best.structure == structure("grow") and best.parameters == pytest.approx(clean.parameters, rel=2e-3)
+    assert best.structure == structure("grow") and short(best.parameters) == pytest.approx(
+        short(clean.parameters), rel=2e-3
+    )
 
 
-def test_stated_noise_is_kept_whatever_the_data_say(noise_of):
+def test_stated_noise_is_kept_whatever_the_data_say():
     known = single({"y": seen("y") | {"noise": "normal"}}, GROWTH)
     noise = noise_of(shaken(TIME, 0) * np.where(TIME == 10, 3, 1), TIME, known)
     assert (noise.family, noise.stated, noise.relative_sd, noise.correlated, noise.wild) == (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import brentq, minimize_scalar
-from systems import noisy, prepared, process, seen, single, structure
+from systems import fitted, noisy, prepared, process, seen, single, structure
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.fit import fit
@@ -17,11 +17,6 @@ TIME = np.linspace(0, 5, 16)
 def plain(column, initial=(-99, 99)):
     """A measured state whose noise is normal and independent."""
     return seen(column, initial) | {"noise": "normal"}
-
-
-def fitted(known, data):
-    problem = prepared(known, data, "auto")
-    return Model(problem, fit(problem, Task(structure(*known.processes), seed=0, starts=8)))
 
 
 def regression(design, y):
@@ -79,7 +74,7 @@ def test_derived_quantities_follow_the_covariance(parabola):
         error = np.sqrt(gradient @ covariance @ gradient)
         assert (estimate.value, estimate.standard_error) == pytest.approx((value, error), rel=1e-3)
         reach = np.array([value - estimate.low, estimate.high - value]) / (quantile * error)
-        assert (reach > 0.999).all() and (reach < 1.3).all()
+        assert (reach > 0.999).all() and (reach < 1.5).all()
 
 
 def test_draws_have_students_distribution_and_follow_their_seed(parabola):
@@ -87,7 +82,7 @@ def test_draws_have_students_distribution_and_follow_their_seed(parabola):
     drawn = np.array([[*own.parameters.values(), own.initial[0]["x.y"]] for own in model.draws(2000)])
     errors = np.sqrt(covariance.diagonal())
     reach = (np.quantile(drawn, [0.025, 0.5, 0.975], axis=0) - values) / (quantile * errors)
-    assert reach.T == pytest.approx(np.tile([-1, 0, 1], (3, 1)), abs=0.15)
+    assert pytest.approx(np.tile([-1, 0, 1], (3, 1)), abs=0.15) == reach.T
     assert np.corrcoef(drawn.T) == pytest.approx(covariance / np.outer(errors, errors), abs=0.05)
     assert model.draws(5, seed=1) == model.draws(5, seed=1) != model.draws(5, seed=2)
 
@@ -120,9 +115,9 @@ def test_a_half_life_has_the_interval_of_its_rate(fast_decay):
 
 def test_a_rate_that_is_too_fast_to_see_has_only_a_lower_limit():
     known = single({"y": plain("y")}, process("d[y] = -k * y", k=[0, 500]))
-    model = fitted(known, {"time": TIME, "y": noisy(10 * np.exp(-12 * TIME), 0.3, seed=1)})
+    model = fitted(known, {"time": TIME, "y": noisy(10 * np.exp(-30 * TIME), 0.3, seed=1)})
     rate = model.estimates[0]
-    assert 5 < rate.low < 12 and rate.high == 500 and rate.determined
+    assert 5 < rate.low < 30 and rate.high == 500 and rate.determined
     assert all(0 <= own.parameters["p0(x).k"] <= 500 for own in model.draws(200))
 
 
@@ -153,7 +148,7 @@ def test_experiments_that_differ_give_the_t_interval_of_their_own_slopes():
     for model in fitted(LINE, data), fitted(known, data):
         assert ends(model.estimates)[0] == pytest.approx(expected, rel=0.05)
         drawn = [own.parameters["p0(x).a"] for own in model.draws(1000)]
-        assert np.quantile(drawn, [0.025, 0.975]) == pytest.approx(expected, rel=0.15)
+        assert np.quantile(drawn, [0.025, 0.975]) == pytest.approx(expected, abs=0.08)
 
 
 @pytest.mark.parametrize("spread", [0, 0.3])

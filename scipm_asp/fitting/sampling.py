@@ -52,7 +52,9 @@ def draws(curvature: Curvature, spread: Spread, count: int, rng: np.random.Gener
             break
     excess = curvature.disagreement()
     shift, drawn = rng.standard_normal((count, excess.shape[1])) @ excess.T, values(positions(normal))
+    between = max(len(problem.layout.place) - 1, _LEAST_DOF)  # few experiments tell little of how much they differ
+    shift *= np.sqrt(between / rng.chisquare(between, (count, 1)))
     # What the likelihood keeps above 0 falls in proportion, or a population could start at 0 and never appear.
     falls = (np.quantile(drawn, _RARE, axis=0) > 0) & (vector > 0) & (box.low >= 0) & (shift < 0)
     fallen = box.clip(drawn * np.exp(np.where(falls, shift, 0) / np.where(vector > 0, vector, 1)))
-    return np.where(falls, fallen, values(positions(normal) + shift / unit))
+    return np.where(falls, fallen, box.clip(drawn + shift))
