@@ -1,6 +1,6 @@
 """Fit every structure of a library three ways in one run, and compare processor time and optima found.
 
-python benchmarks/fitting.py [LIBRARY DATA_FOLDER [--files PATTERN]]
+python benchmarks/fitting.py [LIBRARY DATA_FOLDER [--files PATTERN]] [--trials 1]
 
 Each CSV file in the folder is a problem of its own. Without arguments, a bundled synthetic example is used.
 All errors are `nmse`, from one tight, free-running simulation. A structure's optimum is the least error that any of the
@@ -15,6 +15,7 @@ import argparse
 import tempfile
 import time
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,40 +23,39 @@ from rivals import multiple_shooting, multistart
 
 from scipm_asp import load_library, solve
 from scipm_asp.dynamics.kernel.loader import load_kernel
-from scipm_asp.dynamics.timeline import measurements
-from scipm_asp.dynamics.trajectories import trajectories
-from scipm_asp.expressions.tree import symbol
+from scipm_asp.fitting.held_out import free_run
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "libraries" / "examples" / "predator_prey"
 
 
-def error_of(bench, structure, values):
-    data = bench.problem.data
-    system = bench.assembler.system(structure, keep=data.columns)
+def error_of(prepared, structure, values):
+    data = prepared.problem.data
     runs = [replace(e, initial=e.initial | own) for e, own in zip(data.experiments, values.initial, strict=True)]
-    simulated = trajectories(system, list(map(symbol, data.columns)), values.parameters, runs, bench.sizes)
-    measured = np.column_stack([measurements(data, name) for name in data.columns])
-    squares = ((simulated.values - measured) / np.nanstd(measured, axis=0)) ** 2
-    return np.inf if simulated.failure else np.nanmean(squares)
+    simulated = free_run(prepared, prepared.system(structure), values, runs)
+    measured = prepared.measured.values()
+    squares = np.concatenate(
+        [((simulated[own.name][own.rows] - own.values) / own.values.std()) ** 2 for own in measured]
+    )
+    return np.nan_to_num(squares.mean(), nan=np.inf)
 
 
-def compare(library, path, rivals):
+def compare(library, path, rivals, seed):
     """Print a row for each method. Ours is timed with grounding and saving, and the rivals without their scoring."""
     with tempfile.TemporaryDirectory() as folder:
         began = time.process_time()
-        run = solve(library, path, search="exhaustive", loss="nmse", jobs=1, out=folder)
+        run = solve(library, path, search="exhaustive", loss="nmse", seed=seed, jobs=1, out=folder)
         seconds = {"scipm-asp": time.process_time() - began}
-        structures, bench = [structure for structure, _ in run.scores()], run.bench
+        structures, prepared = [structure for structure, _ in run.scores()], run.prepared
         ours = {model.structure: [model.values] for model in run.models}
         del run  # which closes its file
     candidates = {"scipm-asp": [ours.get(structure, []) for structure in structures]}
     for name, (method, starts) in rivals.items():
-        rng, began = np.random.default_rng(0), time.process_time()
-        candidates[name] = [list(method(bench, structure, starts, rng)) for structure in structures]
+        rng, began = np.random.default_rng(seed), time.process_time()
+        candidates[name] = [list(method(prepared, structure, starts, rng)) for structure in structures]
         seconds[name] = time.process_time() - began
     errors = {
         name: np.array(
-            [min([np.inf, *(error_of(bench, s, v) for v in own)]) for s, own in zip(structures, found, strict=True)]
+            [min([np.inf, *(error_of(prepared, s, v) for v in own)]) for s, own in zip(structures, found, strict=True)]
         )
         for name, found in candidates.items()
     }
@@ -73,6 +73,7 @@ def main():
     parser.add_argument("--files", default="*.csv", help="which files of the folder to fit")
     parser.add_argument("--casadi-starts", type=int, default=1, help="0 leaves CasADi out")
     parser.add_argument("--scipy-starts", type=int, default=4, help="0 leaves SciPy out")
+    parser.add_argument("--trials", type=int, default=1, help="seeds for each file")
     options = parser.parse_args()
     if not (paths := sorted((options.folder or Path(options.library).parent).glob(options.files))):
         parser.error(f"the data folder has no file that matches {options.files}")
@@ -83,8 +84,8 @@ def main():
     rivals = {f"{name} (starts: {starts})": (method, starts) for name, method, starts in methods if starts}
     load_kernel()
     print("| Data | Method | Processor ms a structure | Times ours | Best error | Optima |\n" + "| --- " * 6 + "|")
-    for path in paths:
-        compare(load_library(options.library), path, rivals)
+    for path, seed in product(paths, range(options.trials)):
+        compare(load_library(options.library), path, rivals, seed)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,45 @@ from scipy.linalg import expm
 EXAMPLES = Path(__file__).resolve().parent.parent / "libraries" / "examples"
 Floats = NDArray[np.float64]
 
+# The structure behind each example, and some of its values.
+PLANTED = {
+    "predator_prey": (
+        "logistic_growth(algae); monod(rotifers, algae); exponential_loss(rotifers)",
+        {"monod(rotifers, algae).half": 30, "rotifers.efficiency": 0.4},
+    ),
+    "population_dynamics": (
+        "logistic_growth(aphids); logistic_growth(thrips); competition(thrips, aphids); lotka_volterra(mites, thrips);"
+        "exponential_loss(mites)",
+        {"competition(thrips, aphids).strength": 0.008},
+    ),
+    "aquatic_ecosystems": (
+        "growth(diatoms); uptake(diatoms, nitrate); monod_limitation(diatoms, nitrate); light_saturation(diatoms, sun);"
+        "saturating_grazing(copepods, diatoms); linear_mortality(diatoms); linear_mortality(copepods);"
+        "recycling(diatoms, nitrate); recycling(copepods, nitrate)",
+        {"nitrate.recycled": 0.7, "growth(diatoms).rate": 1.1},
+    ),
+    "epidemics": ("infection(S, I); recovery(I, R); waning_immunity(R, S)", {"infection(S, I).beta": 0.0006}),
+    "chemical_kinetics": ("conversion(A, B); conversion(B, A); dimerisation(B, C)", {"dimerisation(B, C).k": 0.15}),
+    "gene_regulation": (
+        "expression(lacI); expression(tetR); expression(cI); represses(lacI, tetR); represses(tetR, cI);"
+        "represses(cI, lacI)",
+        {"represses(cI, lacI).half": 20},
+    ),
+    "pharmacokinetics": (
+        "first_order_absorption(gut, conc); distribution(conc, body); first_order_elimination(conc)",
+        {"conc.volume": 20, "distribution(conc, body).k12": 0.4},
+    ),
+    "repeated_doses": (
+        "distribution(DV, body); first_order_elimination(DV)",
+        {"DV.volume": 20, "first_order_elimination(DV).ke": 0.2},
+    ),
+    "new_cases": (
+        "infection(S, I); removal(I); reporting(I, cases)",
+        {"cases.fraction": 0.3, "removal(I).gamma": 0.25},
+    ),
+    "pendulum": ("linear(angle, speed); linear(speed, speed); sine(speed, angle)", {"sine(speed, angle).c": -4}),
+}
+
 DAYS = np.arange(0, 61.0)
 LIGHT = np.round(110 + 70 * np.sin(DAYS / 2.5) + 30 * np.sin(DAYS / 1.1))
 

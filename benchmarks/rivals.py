@@ -1,6 +1,6 @@
 """Two other ways to fit a structure under the loss `nmse`: multiple shooting in CasADi, and multistart in SciPy.
 
-Each gives candidate values, which the caller scores. They handle no inputs, `when` or shared initial values.
+Each gives candidate values, which the caller scores. They handle no inputs, doses, switches or shared initial values.
 """
 
 import operator
@@ -11,10 +11,9 @@ import numpy as np
 from scipy.integrate import odeint
 from scipy.optimize import least_squares
 
-from scipm_asp.dynamics.timeline import measurements
+from scipm_asp.estimation.types import Values
 from scipm_asp.expressions.text import to_text
 from scipm_asp.expressions.tree import walk
-from scipm_asp.fitting.types import Values
 
 _OPERATIONS = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")},
@@ -34,17 +33,21 @@ _IPOPT |= {"mu_init": 1e-5, "bound_push": 1e-6, "bound_frac": 1e-6}  # so that a
 class Rival:
     """A structure's rates and outputs as CasADi functions of the time, the states and the searched parameters."""
 
-    def __init__(self, bench, structure):
-        self.data = data = bench.problem.data
-        self.system = system = bench.assembler.system(structure, keep=data.columns)
-        switches = any(process.when for process in bench.problem.library.processes.values())
-        if switches or system.inputs or any(bounds.shared for bounds in data.fitted_initial.values()):
-            raise SystemExit("The baselines handle no inputs, `when` or shared initial values.")
+    def __init__(self, prepared, structure):
+        self.data = data = prepared.problem.data
+        self.system = system = prepared.system(structure)
+        switches = any(process.when for process in prepared.problem.library.processes.values())
+        protocol = system.inputs, system.constants, system.initial, system.steady, system.events
+        shared = any(bounds.shared for bounds in data.fitted_initial.values())
+        grouped = any(parameter.by for parameter in system.parameters.values())
+        totals = any(own.variable.accumulate for own in prepared.measured.values())
+        if switches or shared or grouped or totals or any(protocol) or any(e.doses for e in data.experiments):
+            raise SystemExit("The baselines handle only plain equations, with a number for each initial value.")
         low, high = np.array([(p.low, p.high) for p in system.parameters.values()]).reshape(-1, 2).T
         self.knee = np.where(low > 0, low, _KNEE * np.maximum(-low, high))
         self.low, self.high = np.arcsinh(low / self.knee), np.arcsinh(high / self.knee)
-        self.spread = np.array([np.nanstd(measurements(data, name)) for name in data.columns])
-        self.sizes = np.array([bench.sizes[state] for state in system.states])
+        self.spread = np.array([prepared.measured[name].values.std() for name in data.columns])
+        self.sizes = np.array([prepared.sizes[state] for state in system.states])
         t, x, q = casadi.SX.sym("t"), casadi.SX.sym("x", len(system.states)), casadi.SX.sym("q", len(low))
         leaves = [t, *casadi.vertsplit(x), *(knee * casadi.sinh(q[k]) for k, knee in enumerate(self.knee))]
         known = dict(zip(["t", *system.states, *system.parameters], leaves, strict=True))
@@ -117,9 +120,9 @@ def _gauss_newton(unknowns, weight, residuals, constraints):
     return casadi.nlpsol("solver", "ipopt", problem, options | {"ipopt": _IPOPT, "hess_lag": hessian})
 
 
-def multiple_shooting(bench, structure, starts, rng):
+def multiple_shooting(prepared, structure, starts, rng):
     """Each row's state is an unknown that begins at the data. Gaps between them cost ever more, then are forbidden."""
-    rival, weight = Rival(bench, structure), casadi.MX.sym("weight")
+    rival, weight = Rival(prepared, structure), casadi.MX.sym("weight")
     step, q, sizes = _stepper(rival), casadi.MX.sym("q", len(rival.knee)), rival.sizes[:, None]
     unknowns, misfits, gaps, guess, low, high = [q], [], [], [], [rival.low], [rival.high]
     for experiment in rival.data.experiments:
@@ -165,9 +168,9 @@ def _python_rates(rival):
     return scope["rates"]
 
 
-def multistart(bench, structure, starts, rng):
+def multistart(prepared, structure, starts, rng):
     """`least_squares` around `odeint` from random parameters, with initial values that begin at the data."""
-    rival = Rival(bench, structure)
+    rival = Rival(prepared, structure)
     experiments, count, rates = rival.data.experiments, len(rival.knee), _python_rates(rival)
     low, high = np.hstack([[rival.low, rival.high], *map(rival.initial_bounds, experiments)])
     grids, targets, free = list(map(rival.grid, experiments)), list(map(rival.targets, experiments)), low < high

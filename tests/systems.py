@@ -15,9 +15,6 @@ from scipm_asp.dynamics.trajectories import ensemble
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Problem
 from scipm_asp.expressions.tree import symbol
-from scipm_asp.fitting.fit import fit
-from scipm_asp.fitting.types import Task
-from scipm_asp.results import Model
 
 FUNCTIONS = {name: getattr(np, name) for name in ("exp", "log", "log10", "abs", "sin", "cos", "tanh")} | {
     "min": np.minimum,
@@ -69,12 +66,6 @@ def seen(column, initial=None):
 
 def prepared(known, data, loss="nmse", **options):
     return PreparedData(Problem(known, load_data(known, data, **options), loss))
-
-
-def fitted(known, data, loss="auto"):
-    """The model with all of a library's processes, after one quick attempt."""
-    problem = prepared(known, data, loss)
-    return Model(problem, fit(problem, Task(structure(*known.processes), seed=0, starts=16)))
 
 
 def short(parameters):

@@ -7,7 +7,6 @@ from systems import (
     DECAY,
     HUNT,
     HUNTED,
-    fitted,
     integrate,
     library,
     process,
@@ -46,12 +45,18 @@ def correlated(seed, count=81, correlation=0.85):
     return lfilter([(1 - correlation**2) ** 0.5], [1, -correlation], normal(seed, count + 50))[50:]
 
 
-def noise_of(y, time=TIME, known=LOGISTIC):
-    return fitted(known, {"time": time, "y": y}).noise["x.y"]
+@pytest.fixture
+def fitted(solved):
+    return lambda known, data, loss="auto": solved(known, data, loss=loss, effort=0.25).best
+
+
+@pytest.fixture
+def noise_of(fitted):
+    return lambda y, time=TIME, known=LOGISTIC: fitted(known, {"time": time, "y": y}).noise["x.y"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_constant_noise_is_left_plain(seed):
+def test_constant_noise_is_left_plain(noise_of, seed):
     errors = 2 * normal(seed)
     noise = noise_of(logistic(TIME) + errors)
     assert (noise.family, noise.relative_sd, noise.correlated, noise.wild, noise.stated) == (
@@ -65,7 +70,7 @@ def test_constant_noise_is_left_plain(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_noise_in_proportion_to_the_value(seed):
+def test_noise_in_proportion_to_the_value(noise_of, seed):
     errors = 0.1 * normal(seed)
     noise = noise_of(logistic(TIME, 0.1) * np.exp(errors))
     assert (noise.family, noise.sd, noise.correlated, noise.wild) == ("lognormal", None, None, [])
@@ -73,7 +78,7 @@ def test_noise_in_proportion_to_the_value(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_counts_that_fall_to_zero_have_noise_that_grows_with_them(seed):
+def test_counts_that_fall_to_zero_have_noise_that_grows_with_them(fitted, seed):
     y = np.random.default_rng(seed).poisson(2000 * np.exp(-0.5 * TIME))
     best = fitted(single({"y": seen("y")}, DECAY), {"time": TIME, "y": y})
     noise, rate = best.noise["x.y"], best.estimates[0]
@@ -81,7 +86,7 @@ def test_counts_that_fall_to_zero_have_noise_that_grows_with_them(seed):
     assert rate.value == pytest.approx(0.5, rel=0.05) and rate.high - rate.low < 0.08
 
 
-def test_a_zero_among_proportional_errors_does_not_pull_the_fit():
+def test_a_zero_among_proportional_errors_does_not_pull_the_fit(fitted):
     y = np.round(logistic(TIME, 0.02) * np.exp(0.1 * normal(0)), 1)
     best = fitted(LOGISTIC, {"time": TIME, "y": y})
     assert y[0] == 0 and best.noise["x.y"].relative_sd == pytest.approx(0.1, rel=0.3)
@@ -104,7 +109,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("carried", [False, True])
-def test_errors_carry_over_only_where_the_culture_is_shaken(carried, layout, seed):
+def test_errors_carry_over_only_where_the_culture_is_shaken(noise_of, carried, layout, seed):
     time, measured = LAYOUTS[layout]
     y = measured(shaken(time, seed) if carried else logistic(time))
     noise = noise_of(y + 0.5 * normal(seed + 99, len(y)), np.repeat(time, len(y) // len(time)))
@@ -113,7 +118,7 @@ def test_errors_carry_over_only_where_the_culture_is_shaken(carried, layout, see
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_correlated_measurements_of_a_state_widen_its_intervals(seed):
+def test_correlated_measurements_of_a_state_widen_its_intervals(fitted, seed):
     data = {"time": TIME, "y": logistic(TIME) + 3 * correlated(seed)}
     auto, plain = (fitted(LOGISTIC, data, loss) for loss in ("auto", "gaussian"))
     own, narrow = (next(e for e in model.estimates if e.name == "p0(x).c") for model in (auto, plain))
@@ -121,7 +126,7 @@ def test_correlated_measurements_of_a_state_widen_its_intervals(seed):
 
 
 @pytest.mark.parametrize("carried", [False, True])
-def test_an_observed_formula_of_hidden_states(carried):
+def test_an_observed_formula_of_hidden_states(noise_of, carried):
     flows = "d[gut] = -a * gut", "d[body] = a * gut - k * body", "y = body / 4"
     known = single(
         {"gut": {"initial": 40}, "body": {"initial": 0}, "y": seen("y")}, process(*flows, a=[0.5, 9], k=[0, 0.5])
@@ -161,7 +166,7 @@ def test_cycles_that_drift_in_phase_are_fitted_and_not_flattened(solved, hidden)
 
 
 @pytest.mark.parametrize(("row", "factor"), [(0, 10), (12, 10), (30, 0.1), (40, 3)])
-def test_a_wild_value_is_named_by_its_line_and_does_not_decide_the_winner(solved, tmp_path, row, factor):
+def test_a_wild_value_is_named_by_its_line_and_does_not_decide_the_winner(fitted, solved, tmp_path, row, factor):
     rivals = {"feed": process("d[y] = s", s=[-20, 20]), "trend": process("d[y] = b * t", b=[-5, 5])}
     known, time = library({"y": seen("y")}, {"grow": GROWTH, **rivals}), TIME[::2]
     y = logistic(time, 10) + normal(3, len(time))
@@ -175,7 +180,7 @@ def test_a_wild_value_is_named_by_its_line_and_does_not_decide_the_winner(solved
     )
 
 
-def test_stated_noise_is_kept_whatever_the_data_say():
+def test_stated_noise_is_kept_whatever_the_data_say(noise_of):
     known = single({"y": seen("y") | {"noise": "normal"}}, GROWTH)
     noise = noise_of(shaken(TIME, 0) * np.where(TIME == 10, 3, 1), TIME, known)
     assert (noise.family, noise.stated, noise.relative_sd, noise.correlated, noise.wild) == (

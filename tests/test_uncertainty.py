@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import brentq, minimize_scalar
-from systems import fitted, noisy, prepared, process, seen, single, structure
+from systems import noisy, prepared, process, seen, single, structure
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.fit import fit
@@ -17,6 +17,11 @@ TIME = np.linspace(0, 5, 16)
 def plain(column, initial=(-99, 99)):
     """A measured state whose noise is normal and independent."""
     return seen(column, initial) | {"noise": "normal"}
+
+
+def fitted(known, data):
+    problem = prepared(known, data, "auto")
+    return Model(problem, fit(problem, Task(structure(*known.processes), seed=0, starts=16)))
 
 
 def regression(design, y):
