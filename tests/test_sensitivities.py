@@ -22,6 +22,19 @@ def experiment(seed=0, rows=8):
     return {"time": time, **columns}
 
 
+def check_normal_equations(problem, compiled, jacobian, values, point, weights):
+    """A descent gathers J'J and J'r as it goes, in a row for each unknown over those that its experiment sees."""
+    compiled.run(point[None], FINEST, weights=weights, curvature=True)
+    expected = jacobian.T @ np.column_stack([jacobian, values])
+    for k, row in enumerate(compiled._fit.vectors("normal")[..., 0]):
+        seen = [
+            *problem.layout.seen_by(min(k // max(problem.layout.local, 1), len(problem.layout.place) - 1)),
+            len(point),
+        ]
+        first = seen.index(k)
+        np.testing.assert_allclose(row[first : len(seen)], expected[k, seen[first:]], rtol=1e-9, atol=1e-9)
+
+
 def check(known, data=None, loss="nmse", tolerance=1e-5, **options):
     """Each entry of the Jacobian must be within a share of itself, or within the rounding of its own column.
 
@@ -35,7 +48,7 @@ def check(known, data=None, loss="nmse", tolerance=1e-5, **options):
     found = np.zeros((len(rows.value), len(point)))
     for row, own, place in zip(found, rows.jacobian, rows.experiment, strict=True):
         row[problem.layout.seen_by(place)] = own
-    assert np.abs(found).max(initial=1) > 1e-3
+    check_normal_equations(problem, compiled, found, rows.value, point, weights)
     for column, step in zip(found.T, 1e-5 * np.eye(len(point)), strict=True):
         above, below = (compiled.residuals(point + sign * step, weights, FINEST).value for sign in (1, -1))
         expected = (above - below) / 2e-5
@@ -214,6 +227,13 @@ def test_independent_parts_share_their_places(speed):
     parts = "d[z] = -n * z", f"d[y] = {speed} * (z - k * y^2)", "d[v] = z * v - h * v^2", "w = y * v + z * h"
     problem = check(single(TWO | {"v": {"initial": FITTED}, "w": seen("w")}, fitted(*parts)))
     assert (len(problem.unknowns), problem._program.tracked) == (6, 4)
+
+
+def test_residuals_that_each_read_few_of_the_unknowns():
+    variables = {name: seen(name, FITTED) for name in "yzv"}
+    data = {name: column for name, column in zip(["time", *"yzv"], experiment().values(), strict=True)}
+    problem = check(single(variables, *(fitted(f"d[{name}] = k - h * {name}^n") for name in variables)), [data, data])
+    assert problem.compiled()._fit.fields.sparse
 
 
 def test_more_columns_than_a_vector_holds():
