@@ -231,7 +231,7 @@ def test_independent_parts_share_their_places(speed):
 
 def test_residuals_that_each_read_few_of_the_unknowns():
     variables = {name: seen(name, FITTED) for name in "yzv"}
-    data = {name: column for name, column in zip(["time", *"yzv"], experiment().values(), strict=True)}
+    data = dict(zip(["time", *"yzv"], experiment().values(), strict=True))
     problem = check(single(variables, *(fitted(f"d[{name}] = k - h * {name}^n") for name in variables)), [data, data])
     assert problem.compiled()._fit.fields.sparse
 
