@@ -35,7 +35,7 @@ def run(solved):
 
 
 def test_the_same_call_fits_nothing_again(solved, run, monkeypatch):
-    monkeypatch.setattr("scipm_asp.search.workers.fit", lambda *arguments: pytest.fail("fitted again"))
+    monkeypatch.setattr("scipm_asp.search.workers.fit_batch", lambda *arguments: pytest.fail("fitted again"))
     assert solved(KNOWN, decay_data(), out=run.folder).to_dict()["models"] == run.to_dict()["models"]
 
 
