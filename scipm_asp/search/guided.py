@@ -9,7 +9,7 @@ from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Campaign, Ending
 from scipm_asp.search.foresight import Foresight
-from scipm_asp.search.refining import Relatives, refine
+from scipm_asp.search.refining import Relatives, choose_noise, refine
 from scipm_asp.search.score_tests import Forecast
 from scipm_asp.space import Space
 from scipm_asp.structure import Structure
@@ -81,6 +81,10 @@ class Climb:
         if not found or not self._foresight.sees_all:
             self.fit(self._space.smallest(_SEEDS, seed), _SEED_STARTS, partial(Relatives(found).nearest, 1))
         self._confirm()
+        # Later fits take their noise from these, and scores under different noise would mislead the climb.
+        if not self._campaign.settings.guesses_only:
+            choose_noise(self._campaign, set())
+            self.adopt(fit for structure in list(self._merits) if (fit := self._campaign.known(structure)))
 
     def _confirm(self) -> None:
         """Give the two best fresh starts, since the forecasts of a model in a poor optimum mislead."""
@@ -187,9 +191,8 @@ def guided(campaign: Campaign, space: Space) -> Ending:
     refine(campaign, screened=False)
     # The second look may bring a new leader, whose neighbours nobody has tried.
     if any(campaign.merit(fit) < expanded.get(fit.structure, math.inf) - _PROMISING for fit in campaign.best(1)):
-        tried = campaign.tried
-        first.adopt(campaign.best(1))
+        first.adopt(leader := campaign.best(1))
         first.run()
-        if campaign.tried > tried:
+        if campaign.best(1)[0].structure != leader[0].structure:
             refine(campaign, screened=False)
     return "stalled"

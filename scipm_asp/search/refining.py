@@ -100,7 +100,7 @@ def _neighbours(campaign: Campaign, leader: Fit) -> list[Fit]:
     return [fit for _, structure in near[:_NEIGHBOURS] if (fit := campaign.known(structure))]
 
 
-def _choose_noise(campaign: Campaign, done: set[tuple[Structure, NoiseModel]]) -> None:
+def choose_noise(campaign: Campaign, done: set[tuple[Structure, NoiseModel]]) -> None:
     """The leader chooses its noise, and then the others beside it, until the leader's choice stands.
 
     `done` has each structure with the leaders' choices that it has met.
@@ -122,11 +122,11 @@ def refine(campaign: Campaign, screened: bool) -> None:
         fits = leaders(campaign, min(campaign.tried // _SECOND_LOOK[0], _SECOND_LOOK[1]))
         _fit_fully(campaign, fits, fits)
     met = set[tuple[Structure, NoiseModel]]()
-    _choose_noise(campaign, met)
+    choose_noise(campaign, met)
     _share(campaign, leaders(campaign, _SHARERS))
     confirmation, seen = Confirmation(campaign), set[Structure]()
     while campaign.best(1):
-        _choose_noise(campaign, met)
+        choose_noise(campaign, met)
         best = campaign.best(1)
         if best[0].structure not in seen and campaign.planned > FEW:
             seen.add(best[0].structure)
