@@ -1,6 +1,6 @@
 """Time each command and its API call on a usual problem, and with each of its sizes in turn ten times as large.
 
-python benchmarks/commands.py [entities] [processes] [rows] [experiments] [fits] [--fits 20] [--trials 1] [--commands NAME ...]
+python benchmarks/commands.py [entities] [processes] [rows] [experiments] [fits] [all] [--commands NAME ...]
 
 The problem is synthetic: pools that drain by one of several laws, with up to three flows between them. Without a
 size, only the usual problem is timed; `all` takes the five sizes in turn. Each time is the least of the trials.
