@@ -68,7 +68,8 @@ def jobs(fits, fitted):
     """By name, each command's arguments, if it has a command, and the API call. `fitted` names a parameter."""
 
     def export(format):
-        return f"export run --format {format} --out {{new}}", lambda: open_run("run").export(new(), format=format)
+        run = "plain" if format == "petab" else "run"
+        return f"export {run} --format {format} --out {{new}}", lambda: open_run(run).export(new(), format=format)
 
     def space():
         return Space(load_library("pools.yaml"))
@@ -133,7 +134,11 @@ def column(chosen, trials, fits, commands=True, **sizes):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         write_problem(**sizes)
         run = solve("pools.yaml", "pools.csv", by="batch", search="sample", max_fits=fits, jobs=1, out="run")
-        run.export("petab", format="petab")
+        # PEtab cannot express every noise that the default may choose.
+        plain = solve(
+            "pools.yaml", "pools.csv", by="batch", only=run.best.structure, loss="gaussian", jobs=1, out="plain"
+        )
+        plain.export("petab", format="petab")
         return {
             name: cell(commands and arguments, call, trials)
             for name, (arguments, call) in jobs(fits, next(iter(run.best.parameters))).items()
