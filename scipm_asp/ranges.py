@@ -10,6 +10,7 @@ from scipm_asp.data.sizes import DataSizes, Size, merged, unknown_size
 from scipm_asp.data.types import Dataset
 from scipm_asp.errors import InputError
 from scipm_asp.expressions.tree import Expr, names, walk
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.equations import expressions_of
 from scipm_asp.library.formulas import formulas_of
 from scipm_asp.library.instances import full_name, instances_of
@@ -44,7 +45,7 @@ class DataScales:
 
     def named(self, name: str) -> Parameter:
         """As `parameter`, by the full `name`."""
-        owner, _, key = name.rpartition(".")
+        owner, key, _ = FullName.parse(name)
         return self.parameter(owner if owner in self._library.entities else Instance.parse(owner), key)
 
     def check(self) -> None:
@@ -55,10 +56,10 @@ class DataScales:
             for name in names(*_expressions(process)):
                 if name in process.parameters:
                     self.parameter(instance, name)
-                elif "." in name:
+                elif owner_of(name):
                     read.add(full_name(name, instance, process))
         for name in sorted(read):
-            if "." in name and name not in self._variables:
+            if owner_of(name) and name not in self._variables:
                 self.named(name)
 
     def _examples(self) -> Iterator[Instance]:
@@ -101,7 +102,7 @@ class DataScales:
             unit = self._bound(parse_unit(parameter.unit, dict(zip(ends, powers, strict=True))) or {}, owner)
             size = self._sizes.of_unit(unit, entities)
             if isinstance(size, str):
-                at = self._library.entities[size.partition(".")[0] if size in self._variables else entities[0]].where
+                at = self._library.entities[owner_of(size) if size in self._variables else entities[0]].where
                 mend = f"Or give it a range, with 'parameters: {{\"{owner}.{key}\": [LOW, HIGH]}}' in the library."
                 raise unknown_size(f"{owner}.{key}", parameter.unit, size, (parameter.where, at), mend)
             sizes.append(size)
@@ -116,7 +117,7 @@ class DataScales:
                 own = f"{owner}.{label}"
                 return own if own in self._variables and not self._is_label(label, owner) else label
             process = self._library.processes[owner.process]
-            return full_name(label, owner, process) if "." in label and label.split(".")[0] in process.roles else label
+            return full_name(label, owner, process) if owner_of(label) in process.roles else label
 
         return product(({full(label): power}, 1) for label, power in unit.items())
 
@@ -161,7 +162,7 @@ class DataScales:
         if label == TIME:
             return self._sizes.header_unit(TIME) or {label: 1}
         if label in self._variables:
-            entity = label.partition(".")[0]
+            entity = owner_of(label)
             alone = len(self._library.entities[entity].variables) == 1
             return self._sizes.unit_of(label) or {entity if alone else label: 1}
         return self._sizes.unit_behind(label, _entities(owner)) or {label: 1}

@@ -12,7 +12,7 @@ import scipm_asp.resources
 PACKAGE = Path(scipm_asp.__file__).parent
 ORDER = [
     "text_table",
-    *("errors", "resources", "files", "locking", "expressions", "structure", "library", "exchange"),
+    *("errors", "resources", "files", "locking", "expressions", "structure", "full_names", "library", "exchange"),
     *("data", "ranges", "space", "dynamics", "estimation", "scoring"),
     *("fitting", "store", "results", "search", "learning", "export", "report", "checking", "api"),
     *("__init__", "cli", "__main__"),

@@ -11,6 +11,7 @@ from scipm_asp.data.names import bare, fold, listing, stem, time_unit, unit
 from scipm_asp.data.table import Table
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.tree import Expr, names
+from scipm_asp.full_names import is_column, owner_of
 from scipm_asp.library.kinds import processes_with_instances
 from scipm_asp.library.types import BY_EXPERIMENT, Library, Process
 from scipm_asp.resources import LIBRARIES
@@ -104,7 +105,7 @@ class ExpectedColumns:
         self.constants: list[Use] = []
         self.noise: dict[str, list[Use]] = {}
         for name in self.variables:
-            self._add_variable(name, tuple(library.entities[name.partition(".")[0]].parameters))
+            self._add_variable(name, tuple(library.entities[owner_of(name)].parameters))
         processes = processes_with_instances(library)
         for name, process in processes.items():
             nearby = (*process.parameters, *(equation.target for equation in process.equations))
@@ -140,7 +141,7 @@ class ExpectedColumns:
 
         def read_by(formula: object, what: str) -> list[Use]:
             read = names(formula) if isinstance(formula, Expr) else []
-            columns = [column for column in read if "." not in column and column != "t"]
+            columns = [column for column in read if is_column(column)]
             return [Use(column, f"is read by the {what} of {name}", variable.where, parameters) for column in columns]
 
         if variable.observed:

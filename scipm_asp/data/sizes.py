@@ -12,6 +12,7 @@ from scipm_asp.data import names
 from scipm_asp.data.columns import in_users_file
 from scipm_asp.data.types import Dataset, Experiment, Floats
 from scipm_asp.errors import InputError, Location
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.types import InitialRange, Library
 from scipm_asp.library.units import TIME, Powers, is_time, parse_unit, product
 
@@ -121,7 +122,7 @@ class DataSizes:
     def unit_behind(self, label: str, entities: Collection[str]) -> Powers | None:
         """The one unit of the variables whose unit is `label` alone. Those of `entities` count, if there are any."""
         found = self._labelled.get(label, [])
-        found = [name for name in found if name.partition(".")[0] in entities] or found
+        found = [name for name in found if owner_of(name) in entities] or found
         units = [unit for name in found if (unit := self.unit_of(name)) != {label: 1}]
         return units[0] if units and all(unit == units[0] for unit in units) else None
 
@@ -147,7 +148,7 @@ class DataSizes:
         size, variable = self._measured.get(name), self._variables[name]
         if size:
             return self._time and _multiplied([(size, 1), (self._time, -1)]) if variable.accumulate else size
-        others = (self._factors(_plain(unit), [name.partition(".")[0]]) for unit in self._units(name))
+        others = (self._factors(_plain(unit), [owner_of(name)]) for unit in self._units(name))
         size, start = next((_multiplied(f) for f in others if not isinstance(f, str)), None), self._start(name)
         if size and start:
             return Size(min(size.least, start.least), max(size.typical, start.typical), max(size.most, start.most))
@@ -165,7 +166,7 @@ class DataSizes:
         """How far from 0 the initial value of the hidden state `name` may be."""
         if size := self.of_variable(name):
             return _INITIAL_REACH * size.most
-        variable, owner = self._variables[name], self._library.entities[name.partition(".")[0]]
+        variable, owner = self._variables[name], self._library.entities[owner_of(name)]
         mend = "Or give it 'initial: NUMBER' or 'initial: [LOW, HIGH]'."
         subject = f"the initial value of {name}"
         raise unknown_size(subject, variable.unit, variable.unit or name, (variable.where, owner.where), mend)
@@ -188,7 +189,7 @@ class DataSizes:
 
     def _units(self, name: str) -> list[Powers]:
         """A variable's own unit and its type's, which the processes for that type use."""
-        owner, _, own = name.partition(".")
+        owner, own, _ = FullName.parse(name)
         kind = self._library.types.get(self._library.entities[owner].type)
         texts = self._variables[name].unit, kind.variables[own].unit if kind else ""
         return [unit for text in dict.fromkeys(texts) if (unit := parse_unit(text))]
@@ -197,7 +198,7 @@ class DataSizes:
         for unit in units:
             if unit and size:
                 key = tuple(sorted(_plain(unit).items()))
-                self._known[key][rank].setdefault(name.partition(".")[0], []).append(size)
+                self._known[key][rank].setdefault(owner_of(name), []).append(size)
 
     def _known_size(self, unit: _Unit, entities: Collection[str]) -> Size | None:
         ranks = [{name: rank[name] for name in entities if name in rank} for rank in self._known[unit]]

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from scipm_asp.expressions.algebra import signed_sum
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
+from scipm_asp.full_names import is_column, owner_of
 from scipm_asp.library.instances import full_name
 from scipm_asp.library.types import Library, Parameter, Variable
 from scipm_asp.ranges import DataScales
@@ -22,10 +23,6 @@ from scipm_asp.structure import Instance, Structure
 _MERGES = {"sum": ("add", 0.0), "product": ("mul", 1.0), "min": ("min", math.inf), "max": ("max", -math.inf)}
 _LOCAL = Variable("algebraic")
 _Value = TypeVar("_Value")
-
-
-def is_column(name: str) -> bool:
-    return "." not in name and name != "t"
 
 
 class Term(NamedTuple):
@@ -223,7 +220,7 @@ class Assembler:
         when = process.when and bound(process.when)
         terms = [
             # A local quantity needs no condition, since all that reads it has one.
-            (full(own.target), Term(instance, bound(own.expression), when if "." in own.target else None))
+            (full(own.target), Term(instance, bound(own.expression), when if owner_of(own.target) else None))
             for own in process.equations
         ]
         events = [

@@ -12,6 +12,7 @@ from scipm_asp.estimation.observations import Level, Pool
 from scipm_asp.expressions.algebra import ZERO
 from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.formulas import formulas_of
 from scipm_asp.library.types import Library, Parameter
 
@@ -37,7 +38,7 @@ def _read_by_dynamics(library: Library) -> set[str]:
         equations = [*process.equations, *(own for event in process.events for own in event.assignments)]
         formulas += [*(own.expression for own in equations), *(event.when for event in process.events)]
         formulas += [process.when] if process.when else []
-    return {name.rpartition(".")[2] for name in names(*formulas) if "." in name}
+    return {FullName.parse(name).key for name in names(*formulas) if owner_of(name)}
 
 
 class Levels:
@@ -58,7 +59,7 @@ class Levels:
         self._closed = {
             name
             for name, own in readers.items()
-            if name.rpartition(".")[2] not in elsewhere and all(self._multiple(one, name) for one in own)
+            if FullName.parse(name).key not in elsewhere and all(self._multiple(one, name) for one in own)
         }
 
     def _multiple(self, measured: Measured, name: str) -> Expr | None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from scipm_asp.data.types import Dataset, Floats
 from scipm_asp.dynamics.protocol import total
-from scipm_asp.dynamics.system import Assembler, is_column, reads
+from scipm_asp.dynamics.system import Assembler, reads
 from scipm_asp.dynamics.timeline import END_OF_TIME, Timeline, censoring, measurements
 from scipm_asp.expressions.derivative import primitive
 from scipm_asp.expressions.tree import symbol
+from scipm_asp.full_names import is_column
 from scipm_asp.library.types import Variable
 
 _PROPORTIONAL = 1e-9  # a knee this far below the least measurement makes asinh a logarithm, but defined at 0

@@ -9,6 +9,7 @@ import numpy as np
 from scipm_asp.data.types import Experiment, Floats
 from scipm_asp.dynamics.protocol import initial
 from scipm_asp.estimation.types import Values
+from scipm_asp.full_names import FullName
 from scipm_asp.library.types import BY_EXPERIMENT, Parameter
 
 
@@ -17,7 +18,7 @@ def group_name(name: str, parameter: Parameter, experiment: Experiment) -> str:
     if not parameter.by:
         return name
     label = experiment.name if parameter.by == BY_EXPERIMENT else experiment.groups[parameter.by]
-    return f"{name}[{parameter.by}={label}]"
+    return str(FullName.parse(name).in_group(parameter.by, label))
 
 
 class Unknown(NamedTuple):

@@ -12,6 +12,7 @@ from scipm_asp.exchange.start import resolve_initial_values
 from scipm_asp.expressions.algebra import ONE, mul
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.formulas import OWN, bound_to, formulas_of
 from scipm_asp.library.types import (
     Argument,
@@ -96,7 +97,8 @@ class LibraryBuilder:
             assignments = (equation for event in own.events for equation in event.assignments)
             formulas += [event.when for event in own.events]
             formulas += [equation.expression for equation in (*own.equations, *assignments)]
-        needed = {name.partition(".")[2] for name in names(*formulas)} | set(map(self.names.get, network.parameters))
+        needed = {FullName.parse(name).key for name in names(*formulas) if owner_of(name)}
+        needed |= set(filter(None, map(self.names.get, network.parameters)))
         kept = {name: own for name, own in members.parameters.items() if name in needed}
         return with_members(library, replace(members, parameters=kept))
 

@@ -16,6 +16,7 @@ from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, sub
 from scipm_asp.expressions.tree import COMPARISONS, LOGIC, Expr, apply, call, symbol
 from scipm_asp.fitting.held_out import parameters_in
+from scipm_asp.full_names import FullName, is_of_instance
 from scipm_asp.results.cases import Case
 from scipm_asp.results.changes import finite
 from scipm_asp.results.model import Model
@@ -46,10 +47,10 @@ class Identifiers:
     def of_names(self, names: Iterable[str]) -> dict[str, str]:
         """An identifier for each name. Of an instance's quantity, only so much is kept as tells it from the others."""
         options = {
-            name: [name.rpartition(".")[2], name.partition("(")[0] + "." + name.rpartition(".")[2], name]
-            if "(" in name
-            else [name]
-            for name in names
+            str(name): [name.key + name.group, str(name._replace(owner=name.process)), str(name)]
+            if name.process
+            else [str(name)]
+            for name in map(FullName.parse, names)
         }
         uses = Counter(option for own in options.values() for option in set(own))
         return {name: self.new(next((x for x in own if uses[x] == 1), name)) for name, own in options.items()}
@@ -153,10 +154,10 @@ def _known(model: Model, unknown: set[str]) -> System:
         return system
     _log.warning(
         "Leaving out %s, since no measurement informs %s. To keep all, give values with --set or --initial.",
-        ", ".join(name for name in lost if "(" not in name),
+        ", ".join(name for name in lost if not is_of_instance(name)),
         ", ".join(map(model.public_name, sorted(unknown))),
     )
-    names = [*model.prepared.wanted, *system.states, *(name for name in system.formulas if "(" not in name)]
+    names = [*model.prepared.wanted, *system.states, *(name for name in system.formulas if not is_of_instance(name))]
     return system.upstream(name for name in names if name not in lost)
 
 
@@ -181,4 +182,6 @@ def integrable(model: Model, shown: Sequence[Case], alone: bool = False) -> Syst
 def left_out(model: Model, system: System) -> list[str]:
     """The model's variables that an exported system lacks."""
     kept = {*system.states, *system.formulas}
-    return [name for name in [*model.system.states, *model.system.formulas] if name not in kept and "(" not in name]
+    return [
+        name for name in [*model.system.states, *model.system.formulas] if name not in kept and not is_of_instance(name)
+    ]

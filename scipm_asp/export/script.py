@@ -26,6 +26,7 @@ from scipm_asp.export.switches import slope, watch
 from scipm_asp.expressions.text import number_text
 from scipm_asp.expressions.tree import COMPARISONS, Expr, apply, names, number, substitute
 from scipm_asp.fitting.held_out import parameters_in
+from scipm_asp.full_names import is_of_instance
 from scipm_asp.results.cases import Case, cases
 from scipm_asp.results.model import Model
 from scipm_asp.results.notation import rewritten
@@ -83,7 +84,7 @@ class _Script:
         timeline = lay_out(experiments, bool(known.steady), bool(known.events))
         self.system = system = protocol(with_states(known, self.likelihood.states), timeline).system
         self.accumulated = {n: total(n) for n, own in model.prepared.measured.items() if own.variable.accumulate}
-        self.reported = [name for name in [*known.states, *known.formulas] if "(" not in name]
+        self.reported = [name for name in [*known.states, *known.formulas] if not is_of_instance(name)]
         self.reported += self.accumulated.values()
         self.dosed = [state for state in timeline.doses if state in system.terms]
         self.rests = bool(system.steady) or any(math.isinf(e.time[-1]) for e in experiments)

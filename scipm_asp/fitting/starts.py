@@ -9,6 +9,7 @@ from scipm_asp.data.types import Floats
 from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
 from scipm_asp.estimation.unknowns import Unknown
+from scipm_asp.full_names import FullName
 
 # The shares of random values that are drawn on the linear scale, and put at the top of their range, where optima
 # often are. The rest are drawn on the search scale.
@@ -29,7 +30,7 @@ _RELATIVE_NOISE = 0.5  # where a parameter of an sd formula starts if it is a sh
 
 def _namesake(name: str) -> str:
     """A parameter's name without its process."""
-    return name[max(name.find("("), 0) :]
+    return name.removeprefix(FullName.parse(name).process)
 
 
 class Starts:

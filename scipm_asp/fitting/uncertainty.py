@@ -18,7 +18,8 @@ from scipm_asp.expressions.tree import Expr
 from scipm_asp.fitting.curvature import Curvature, Spread
 from scipm_asp.fitting.profiles import End, Profiler
 from scipm_asp.fitting.sampling import draws
-from scipm_asp.library.types import Parameter
+from scipm_asp.full_names import FullName, base_of
+from scipm_asp.library.types import BY_EXPERIMENT, Parameter
 
 _LEVEL = 0.975  # the upper end of a 95% interval
 _PROFILE_SECONDS = 1.5  # nominal, for all of a model's intervals
@@ -184,7 +185,7 @@ class Uncertainty:
         """Every fitted value: the parameters and shared initial values, then each experiment's own."""
         problem, values, data = self.problem, self.values, self.problem.prepared.problem.data
         found = [
-            self._estimate(name, None, value, problem.system.parameters[name.partition("[")[0]], profiles)
+            self._estimate(name, None, value, problem.system.parameters[base_of(name)], profiles)
             for name, value in values.parameters.items()
         ]
         own = {
@@ -259,7 +260,7 @@ class Uncertainty:
         names = [
             u.name
             if u.experiment is None or len(experiments) == 1
-            else f"{u.name}[experiment={experiments[u.experiment].name}]"
+            else str(FullName.parse(u.name).in_group(BY_EXPERIMENT, experiments[u.experiment].name))
             for u in map(unknowns.__getitem__, shown)
         ]
         if not self._curvature:

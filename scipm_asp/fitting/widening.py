@@ -11,6 +11,7 @@ from scipm_asp.fitting.fit import scored
 from scipm_asp.fitting.multistart import POLISH, MultiStart
 from scipm_asp.fitting.points import unjudged
 from scipm_asp.fitting.types import Fit
+from scipm_asp.full_names import owner_of
 from scipm_asp.library.types import InitialRange
 from scipm_asp.structure import Structure
 
@@ -80,8 +81,8 @@ def widened(problem: EstimationProblem, values: Values) -> Widened | None:
     pairs = list(zip(problem.unknowns, problem.vector(values).tolist(), strict=True))
     reached = {limit for u, value in pairs for limit in _stated(problem, u) if limit.excess(value) > -_NEAR}
     zeros = {u.source for (u, value), knee in zip(pairs, problem.box.knee, strict=True) if abs(value) < _OFF * knee}
-    off = {name.rpartition(".")[0] for name in zeros if name in problem.system.parameters}
-    others = (u for u in problem.unknowns if u.source not in zeros and u.source.rpartition(".")[0] in off)
+    off = {owner_of(name) for name in zeros if name in problem.system.parameters}
+    others = (u for u in problem.unknowns if u.source not in zeros and owner_of(u.source) in off)
     suspect = {limit for unknown in others for limit in _stated(problem, unknown)}
     if not (limits := reached | suspect):
         return None

@@ -8,6 +8,7 @@ from itertools import islice
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import MAX_DEPTH
 from scipm_asp.expressions.tree import Expr, extent, names, number, substitute, symbol
+from scipm_asp.full_names import owner_of
 from scipm_asp.library.equations import PI
 from scipm_asp.library.files import Definition
 from scipm_asp.library.instances import instances_of
@@ -57,12 +58,12 @@ def build_derived(
             raise InputError(f"'{name}' is already the id of {ids[name]}", where, "Choose another name.")
         meanings = {}
         for read in names(fields["formula"]):
-            if "." not in read and read not in known:
+            if not owner_of(read) and read not in known:
                 mend = (
                     f"Write process(entity, ...).name or entity.name. {unknown('name', read, known.keys() - {PI}).mend}"
                 )
                 raise InputError(f"'{read}' in the derived quantity {name} is not a parameter's full name", where, mend)
-            full = full_name(read, definition) if "." in read else None
+            full = full_name(read, definition) if owner_of(read) else None
             meanings[read] = symbol(full) if full else known.get(read)
         known[name] = None
         if all(meanings.values()):

@@ -11,6 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import NAME, excerpt, is_condition, parse_expression
 from scipm_asp.expressions.tree import LOGIC, Expr, names, number, substitute
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.types import EntityType, Equation, Event, Process
 
 PI = "pi"
@@ -46,7 +47,7 @@ def parse_condition(text: str, where: Location) -> Expr:
 
 
 def is_local(name: str) -> bool:
-    return "." not in name
+    return not owner_of(name)
 
 
 def expressions_of(process: Process, when_at: Location | None = None) -> Iterator[tuple[Expr, Location | None]]:
@@ -137,7 +138,7 @@ def _roles(process: Process) -> str:
 def _check_member(
     name: str, process: Process, types: Mapping[str, EntityType], where: Location | None, setting: bool
 ) -> None:
-    role, _, member = name.partition(".")
+    role, member, _ = FullName.parse(name)
     if role not in process.roles:
         raise unknown("role", role, process.roles, where)
     for type_name in process.roles[role]:

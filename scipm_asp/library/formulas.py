@@ -13,6 +13,7 @@ from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions import parse
 from scipm_asp.expressions.text import LIBRARY_TEXT, to_text
 from scipm_asp.expressions.tree import Expr, names, number, substitute, symbol
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.equations import PI, parse_formula
 from scipm_asp.library.types import Entity, Variable
 
@@ -49,8 +50,8 @@ class Scope(NamedTuple):
                 raise
             return written.text
         if written.kind == "either" and formula.op == "symbol":
-            entity, dot, _ = formula.name.partition(".")
-            if not (entity in self.entities if dot else entity in self.parameters):
+            entity = owner_of(formula.name)
+            if not (entity in self.entities if entity else formula.name in self.parameters):
                 return written.text
         formula = substitute(formula, {name: self._meaning(name) for name in names(formula)})
         return formula.value if formula.op == "number" else formula
@@ -99,7 +100,7 @@ def check_formulas(entities: Mapping[str, Entity], state_behind: Callable[[str],
         for own, variable in entity.variables.items():
             for key, formula in formulas_of(variable):
                 subject = f"the '{key}' of {owner}.{own}"
-                for name in (name for name in names(formula) if "." in name):
+                for name in filter(owner_of, names(formula)):
                     _check_member(name, entities, subject, variable.where)
                     if key != "sd" and (state := state_behind(name)):
                         through = "" if state == name else f" through {name}"
@@ -108,7 +109,7 @@ def check_formulas(entities: Mapping[str, Entity], state_behind: Callable[[str],
 
 
 def _check_member(name: str, entities: Mapping[str, Entity], subject: str, where: Location | None) -> None:
-    owner, _, member = name.partition(".")
+    owner, member, _ = FullName.parse(name)
     if owner not in entities:
         mend = f"A column inside a formula cannot have a dot in its name. {unknown('entity', owner, entities).mend}"
         raise InputError(f"unknown entity '{owner}' in {subject}", where, mend)
@@ -124,7 +125,7 @@ def dump_formula(value: float | str | Expr, members: Collection[str]) -> Any:
     """What a file must say to get this number, column or formula in an entity with these members."""
     if isinstance(value, Expr) and value.op == "number":
         return value.value
-    if isinstance(value, Expr) and (value.args or "." in value.name or value.name == "t"):
+    if isinstance(value, Expr) and (value.args or owner_of(value.name) or value.name == "t"):
         text = to_text(value, lambda name: name.removeprefix(OWN), LIBRARY_TEXT)
         return text if value.args else {"formula": text}
     if isinstance(value, Expr | str):

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from scipm_asp.full_names import FullName
 from scipm_asp.library.types import Entity, Process
 from scipm_asp.structure import Instance
 
@@ -16,8 +17,8 @@ def in_label_order(process: Process, entities: Sequence[str]) -> tuple[str, ...]
 
 def full_name(name: str, instance: Instance, process: Process) -> str:
     """What `name`, as written in `process`, is called in `instance`. The time and columns keep their names."""
-    role, dot, member = name.partition(".")
-    if dot:
+    role, member, _ = FullName.parse(name)
+    if role:
         return f"{instance.entities[list(process.roles).index(role)]}.{member}"
     return name if name == "t" or name in process.columns else f"{instance}.{name}"
 

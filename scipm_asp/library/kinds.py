@@ -13,6 +13,7 @@ from typing import Literal
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import Expr, names
+from scipm_asp.full_names import FullName
 from scipm_asp.library.equations import expressions_of, is_local, loop_error
 from scipm_asp.library.formulas import check_formulas
 from scipm_asp.library.instances import all_seated
@@ -80,8 +81,8 @@ def _uses(bound: list[_Fillers]) -> tuple[Uses, Uses, Uses]:
         found += [(rates, e.target, e.where) for event in process.events for e in event.assignments]
         found += [(reads, name, where) for expression, where in expressions_of(process) for name in names(expression)]
         for use, name, where in found:
-            role, dot, member = name.partition(".")
-            for type_name in fillers.types(role) if dot else ():
+            role, member, _ = FullName.parse(name)
+            for type_name in fillers.types(role) if role else ():
                 use.setdefault((type_name, member), where)
     return rates, values, reads
 
@@ -119,7 +120,7 @@ def _state_behind(name: str, entities: Mapping[str, Entity], bound: list[_Filler
     """A state that this variable is, or that some structure computes it from."""
     seen, todo = {name}, [name]
     while todo:
-        owner, _, own = (name := todo.pop()).partition(".")
+        owner, own, _ = FullName.parse(name := todo.pop())
         variable = entities[owner].variables.get(own)
         if variable and variable.kind == "state":
             return name
@@ -134,7 +135,7 @@ def _sources(owner: str, own: str, entities: Mapping[str, Entity], bound: list[_
     """The members that the equations of one algebraic variable can read."""
     for fillers in bound:
         for equation, name in fillers.algebraic_reads:
-            (role, target), (other_role, member) = equation.target.split("."), name.split(".")
+            (role, target, _), (other_role, member, _) = map(FullName.parse, (equation.target, name))
             if target == own and entities[owner].type in fillers.types(role):
                 types = fillers.types(other_role)
                 others = [owner] if role == other_role else [e for e in entities if entities[e].type in types]
@@ -192,7 +193,7 @@ def _pairs(
     fillers: _Fillers, target: str, source: str, examples: Mapping[tuple[str, str], list[str]]
 ) -> Iterator[tuple[str, str]]:
     """The pairs of algebraic variables that two of a process's `Role.name` can stand for in one instance."""
-    (role, own), (other_role, other_own) = target.split("."), source.split(".")
+    (role, own, _), (other_role, other_own, _) = map(FullName.parse, (target, source))
     for kind, other_kind in product(fillers.types(role), fillers.types(other_role)):
         for name, other in product(examples.get((kind, own), ()), examples.get((other_kind, other_own), ())):
             if role == other_role:

@@ -9,6 +9,7 @@ from typing import Any
 from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.expressions.parse import excerpt
 from scipm_asp.expressions.text import number_text
+from scipm_asp.full_names import FullName
 from scipm_asp.library.nodes import Node
 from scipm_asp.library.syntax import (
     COLUMN,
@@ -164,8 +165,8 @@ def check_units(parameters: Mapping[str, Parameter], members: Mapping[str, Colle
                     cause, parameter.where, "Up to four powers can be parameters beside this one, with ranges."
                 )
         for label in parse_unit(parameter.unit, dict.fromkeys(powers, 1)) or ():
-            role, dot, member = label.partition(".")
-            if dot and role in members and member not in members[role]:
+            role, member, _ = FullName.parse(label)
+            if role in members and member not in members[role]:
                 raise unknown(f"variable of {role}", member, members[role], parameter.where)
 
 

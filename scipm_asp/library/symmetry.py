@@ -6,6 +6,7 @@ from typing import Any
 
 from scipm_asp.errors import InputError, Location
 from scipm_asp.expressions.tree import COMPARISONS, Expr, walk
+from scipm_asp.full_names import FullName
 from scipm_asp.library.equations import is_local
 from scipm_asp.library.types import Event, Process
 
@@ -30,8 +31,8 @@ def check_symmetric(process: Process, where: Location | None) -> None:
 
 
 def _renamed(name: str, swap: Mapping[str, str]) -> str:
-    role, dot, member = name.partition(".")
-    return f"{swap.get(role, role)}.{member}" if dot else name
+    role, member, _ = FullName.parse(name)
+    return f"{swap.get(role, role)}.{member}" if role else name
 
 
 class _Forms:

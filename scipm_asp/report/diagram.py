@@ -9,6 +9,7 @@ import numpy as np
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.system import reads
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.library.equations import expressions_of
 from scipm_asp.library.instances import full_name
 from scipm_asp.report.primitives import (
@@ -53,7 +54,7 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
     process, shown = model.prepared.problem.library.processes[instance.process], variables(model.system)
 
     def full(name: str) -> str:
-        return full_name(name, instance, process) if "." in name else ""
+        return full_name(name, instance, process) if owner_of(name) else ""
 
     expressions = [expression for expression, _ in expressions_of(process)]
     found = {full(name): READS for expression in expressions for name in reads(expression)}
@@ -68,7 +69,7 @@ def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance]
         elif target in model.system.formulas:
             found[target] = SETS
     found = {name: link for name, link in found.items() if name in shown}
-    linked = {name.partition(".")[0] for name in found}
+    linked = set(map(owner_of, found))
     return found | {entity: READS for entity in instance.entities if entity not in linked}
 
 
@@ -101,11 +102,11 @@ def _entities(model: Model, symbols: Symbols) -> dict[str, dict[str, str]]:
     """For each entity, the text of its heading and of each of its variables, by name."""
     problem, rows = model.prepared.problem, defaultdict[str, dict[str, str]](dict)
     known, shown = problem.library.variables, variables(model.system)
-    for entity in [name.partition(".")[0] for name in shown] + [e for i in model.structure for e in i.entities]:
+    for entity in [owner_of(name) for name in shown] + [e for i in model.structure for e in i.entities]:
         short = f" ({symbols.entities[entity]})" if symbols.entities[entity] != entity else ""
         rows[entity][entity] = f"{entity}{short}: {problem.library.entities[entity].type}"
     for name in shown:
-        entity, _, key = name.partition(".")
+        entity, key, _ = FullName.parse(name)
         kind = "observed" if name in problem.data.columns else known[name].kind.replace("state", "hidden")
         rows[entity][name] = f"{key} ({kind})"
     return rows

@@ -4,6 +4,7 @@ import re
 
 from scipm_asp.data.names import bare
 from scipm_asp.data.types import Experiment
+from scipm_asp.full_names import FullName
 from scipm_asp.results.model import Model
 from scipm_asp.results.symbols import stands_for_entity
 
@@ -22,7 +23,7 @@ class Captions:
 
     def name(self, variable: str) -> str:
         """The entity's label or name, the variable's own, or both, whichever is needed to tell it from the others."""
-        entity, _, key = variable.partition(".")
+        entity, key, _ = FullName.parse(variable)
         own = self._library.entities[entity].label or entity
         if stands_for_entity(self._library, variable):
             return own

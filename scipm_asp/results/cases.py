@@ -11,6 +11,7 @@ from scipm_asp.dynamics.system import System
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.held_out import held_out_experiments
+from scipm_asp.full_names import is_of_instance
 from scipm_asp.results.model import Model
 
 _SMOOTH = 240  # about how many points make a curve look smooth
@@ -99,4 +100,4 @@ def smooth_times(experiment: Experiment, more: Sequence[float] = ()) -> Floats:
 
 def variables(system: System) -> list[str]:
     """The entities' variables in a system: states, then algebraic variables, then inputs."""
-    return [*system.states, *sorted(name for name in system.formulas if "(" not in name), *system.inputs]
+    return [*system.states, *sorted(name for name in system.formulas if not is_of_instance(name)), *system.inputs]

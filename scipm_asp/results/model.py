@@ -18,6 +18,7 @@ from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.text import to_text
 from scipm_asp.fitting.residuals import Residuals
 from scipm_asp.fitting.types import Fit
+from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.results.diagnostics import Diagnostics, diagnostics
 from scipm_asp.results.noise import NoiseSummary, noise_summaries
 from scipm_asp.results.tables import figure
@@ -84,9 +85,9 @@ class Model:
 
     def public_name(self, name: str) -> str:
         """A fitted value's name in results: its parameter's `id` if it has one, and else its full name."""
-        base, bracket, group = name.partition("[")
-        parameter = self.system.parameters.get(base)
-        return f"{parameter.id}{bracket}{group}" if parameter and parameter.id else name
+        parts = FullName.parse(name)
+        parameter = self.system.parameters.get(parts.base)
+        return parameter.id + parts.group if parameter and parameter.id else name
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -183,7 +184,7 @@ class Model:
     def _derived(self, estimates: list["Estimate"]) -> list["Estimate"]:
         found, parameters, experiments = [], self.system.parameters, self.prepared.problem.data.experiments
         for name, derived in self.prepared.problem.library.derived.items():
-            owners = {own.rpartition(".")[0] for own in reads(derived.expression)}
+            owners = set(map(owner_of, reads(derived.expression)))
             formula = self.prepared.assembler.bound(derived.expression)
             if parameters.keys() >= set(reads(formula)) and owners <= {
                 *self.processes,
@@ -191,7 +192,7 @@ class Model:
             }:
                 groups = {tuple(group_name(own, parameters[own], e) for own in reads(formula)) for e in experiments}
                 for sources in sorted(groups):
-                    label = name + "".join(dict.fromkeys(own[own.index("[") :] for own in sources if "[" in own))
+                    label = name + "".join(dict.fromkeys(FullName.parse(own).group for own in sources))
                     found.append(
                         self._uncertainty.derived(
                             label, formula, dict(zip(reads(formula), sources, strict=True)), estimates

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from scipm_asp.errors import InputError, unknown
+from scipm_asp.full_names import FullName
 from scipm_asp.results.model import Model
 from scipm_asp.results.symbols import Symbols
 
@@ -18,10 +19,9 @@ def aliases(models: Sequence[Model]) -> dict[str, set[str]]:
 
 def _spellings(name: str, others: Mapping[str, Collection[str]]) -> set[str]:
     """`monod(a,b).half`, `monod.half` and `half`; or `algae.c`, `c` and `algae`. Each is followed by any group."""
-    base, bracket, group = name.partition("[")
-    owner, _, key = base.rpartition(".")
-    short = [f"{owner.partition('(')[0]}.{key}", key, *(() if "(" in owner else [owner])] if owner else []
-    return {f"{own}{bracket}{group}".replace(" ", "") for own in (base, *short, *others.get(base, ()))}
+    parts = FullName.parse(name)
+    short = [f"{parts.process}.{parts.key}" if parts.process else parts.owner, parts.key] if parts.owner else []
+    return {f"{own}{parts.group}".replace(" ", "") for own in (parts.base, *short, *others.get(parts.base, ()))}
 
 
 def full_name(kind: str, typed: str, others: Mapping[str, Collection[str]], *tiers: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from scipm_asp.errors import InputError
+from scipm_asp.full_names import base_of
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import cases
 from scipm_asp.results.model import Model, plain
@@ -29,7 +30,7 @@ class Profile:
         found, data = model.profile_of(name, experiment), model.prepared.problem.data
         self.values, self.rise, self.threshold = found.values, found.rise, found.threshold
         self.value, self.low, self.high = found.value, found.low, found.high
-        parameter = model.system.parameters.get(name.partition("[")[0])
+        parameter = model.system.parameters.get(base_of(name))
         bounds = parameter or data.fitted_initial[name]
         self.closed = self.low > bounds.low, self.high < bounds.high
         self.unit = parameter.unit if parameter else Captions(model).unit(name)

@@ -7,6 +7,7 @@ from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 from scipm_asp.expressions.text import to_text
+from scipm_asp.full_names import base_of
 from scipm_asp.library.types import Variable
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.model import Model
@@ -52,9 +53,7 @@ def rounded_to_zero(numbers: Iterable[float], low: float, high: float) -> list[f
 
 def _as_shown(model: Model, estimate: "Estimate") -> "Estimate":
     unknown = model.uninformed if estimate.experiment is None else model.uninformed_by_experiment[estimate.experiment]
-    if estimate.name.partition("[")[0] in unknown or math.isnan(
-        model.parameters.get(model.public_name(estimate.name), 0)
-    ):
+    if base_of(estimate.name) in unknown or math.isnan(model.parameters.get(model.public_name(estimate.name), 0)):
         return estimate._replace(value=math.nan)
     value, low, high = rounded_to_zero((estimate.value, estimate.low, estimate.high), estimate.low, estimate.high)
     return estimate._replace(
@@ -88,7 +87,7 @@ def estimate_rows(model: Model, typesetter: Typesetter) -> list[Row]:
     """The fitted values, then the derived ones. An initial value's symbol is its state's at the start time."""
     problem, by_name, rows = model.prepared.problem, defaultdict(list), []
     for estimate in (*model.estimates, *model.derived):
-        by_name[estimate.name.partition("[")[0]].append(_as_shown(model, estimate))
+        by_name[base_of(estimate.name)].append(_as_shown(model, estimate))
     for name, own in by_name.items():
         row, most = _heading(model, name, typesetter)
         if all(math.isnan(estimate.value) for estimate in own):

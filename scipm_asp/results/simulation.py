@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
 from scipm_asp.errors import InputError
+from scipm_asp.full_names import owner_of
 from scipm_asp.results.bands import DRAWS, Bands, Shares, Spread, band_label, shares_of
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import Case, cases, variables
@@ -64,7 +65,7 @@ class Simulation(dict[str, NDArray[Any]]):
         """Simulate one model. If it is the best of a run's `rivals`, its band holds the doubt about structure too."""
         plan = _Plan([model], times, changes)
         # A model that lacks a changed parameter cannot answer the question.
-        owners = {name.partition("[")[0].rpartition(".")[0] for name in plan.scenario.overrides.parameters}
+        owners = {owner_of(name) for name in plan.scenario.overrides.parameters}
         needed = {instance for instance in model.structure if str(instance) in owners}
         shares = shares_of(rivals, keep=needed.issubset if needed else None) if rivals else [(model, 1)]
         uncertain = [name for name in plan.names if name not in model.system.inputs]

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from scipm_asp.data.names import bare
+from scipm_asp.full_names import FullName, is_of_instance
 from scipm_asp.library.types import Library
 from scipm_asp.results.model import Model
 from scipm_asp.structure import Instance
@@ -91,7 +92,7 @@ def short_label(instance: Instance, entities: Mapping[str, str]) -> str:
 
 def stands_for_entity(library: Library, name: str) -> bool:
     """Whether a variable is its entity's only one, or its only state, so that the entity's name can mean it."""
-    entity, _, key = name.partition(".")
+    entity, key, _ = FullName.parse(name)
     variables = library.entities[entity].variables
     return [key] in (list(variables), [own for own, variable in variables.items() if variable.kind == "state"])
 
@@ -103,7 +104,7 @@ class Symbols(dict[str, Symbol]):
         system, self._library = model.system, model.prepared.problem.library
         names = [*system.states, *system.formulas, *system.inputs, *system.parameters]
         self.entities = entity_symbols(self._library)
-        self._keys = _shortened([*(name.rpartition(".")[2] for name in names), *map(_word, system.constants)])
+        self._keys = _shortened([*(FullName.parse(name).key for name in names), *map(_word, system.constants)])
         if len(self._library.entities) == 1:  # as in an imported model, whose users know each quantity by its name
             self._keys = {key: key for key in self._keys}
         self._ids = {name: parameter.id for name, parameter in system.parameters.items() if parameter.id}
@@ -117,9 +118,9 @@ class Symbols(dict[str, Symbol]):
         super().__init__(first | others, t=Symbol("t"))
 
     def _choices(self, name: str) -> list[Symbol]:
-        owner, _, key = name.rpartition(".")
+        owner, key, _ = FullName.parse(name)
         key = self._ids.get(name) or self._keys[key]
-        if "(" in owner:
+        if is_of_instance(name):
             instance = Instance.parse(owner)
             entities = [self.entities[entity] for entity in instance.entities]
             process = self._processes[instance.process]

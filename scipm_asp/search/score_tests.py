@@ -15,6 +15,7 @@ from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.starts import Starts
 from scipm_asp.fitting.types import Fit
+from scipm_asp.full_names import is_of_instance, owner_of
 from scipm_asp.search.gates import gate, gated
 from scipm_asp.search.subsets import Candidate, Regression, moved_values
 from scipm_asp.space import Space
@@ -54,7 +55,7 @@ class ScoreTests:
         movable = ~problem.held & ~problem.of_noise & ~(fitted & (np.abs(position - 0.5) > 0.5 - _AT_BOUND))
         places, self._others = {unknown.name: place for place, unknown in enumerate(unknowns)}, list[int]()
         for place, unknown in enumerate(unknowns):
-            if movable[place] and (own := owned.get(unknown.source.rpartition(".")[0])) is not None:
+            if movable[place] and (own := owned.get(owner_of(unknown.source))) is not None:
                 own.append(place)
             elif movable[place] and fitted[place]:
                 self._others.append(place)
@@ -66,7 +67,7 @@ class ScoreTests:
                 target = target + jacobian[:, lead]
             else:
                 jacobian[:, own] /= _AJAR
-            reversible = any("(" not in name for name in changed[instance]) or (problem.box.low[own] < 0).any()
+            reversible = any(not is_of_instance(name) for name in changed[instance]) or (problem.box.low[own] < 0).any()
             candidates.append(Candidate(instance, [lead, *own], penalties[instance], bool(reversible)))
         # The other fitted values, such as initial ones, are in every subset. What they can explain is taken out.
         sizes = np.linalg.norm(jacobian[:, self._others], axis=0) + 1e-300
