@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from scipy.optimize import least_squares
+from scipy.optimize import curve_fit, least_squares
 from systems import (
     DECAY,
     HUNT,
@@ -253,3 +253,23 @@ def test_the_printed_equations_give_the_reported_error_in_scipy(solved):
     simulated = np.vstack([integrate(rates, list(initial.values()), own["time"]) for initial, own in pairs])
     measured = np.vstack([np.c_[own["y"], own["z"]] for own in data])
     assert printed["error"] == pytest.approx(np.mean(((simulated - measured) / measured.std(axis=0)) ** 2), rel=1e-6)
+
+
+def test_dense_rows_are_thinned_only_as_far_as_the_curve_allows():
+    known, time = single({"y": seen("y")}, DECAY), np.linspace(0, 5, 4000)
+
+    def kept(values):
+        thinned = prepared(known, {"time": time, "y": noisy(values, 0.05)}).thinned
+        return thinned.observations if thinned else len(time)
+
+    assert 100 <= kept(np.exp(-time)) < 200
+    assert kept(np.sin(40 * 2 * np.pi * time / 5)) >= 40 * 12
+    assert kept(np.sin(400 * 2 * np.pi * time / 5)) == len(time)
+
+
+def test_a_fit_found_on_thinned_rows_is_the_least_squares_of_all(solved):
+    data = decay_data(rows=3000, spread=1.0)
+    model = solved(single({"y": seen("y")}, DECAY), data, loss="sse").best
+    expected, _ = curve_fit(lambda t, start, k: start * np.exp(-k * t), data["time"], data["y"], [10, 0.7])
+    assert model.prepared.thinned
+    assert [model.initial[0]["x.y"], model.parameters["p0(x).k"]] == pytest.approx(expected, rel=1e-4)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scipm_asp.data.columns import ExpectedColumns, TableOptions
 from scipm_asp.data.initial import at_start, before_rest, check_same_start, fitted_initial, mean_at_start
@@ -115,14 +116,14 @@ def _cut(experiment: Experiment, fraction: float, expected: ExpectedColumns) -> 
         raise InputError(cause, mend="Use --test with other experiments.")
     held = min(max(int(fraction * len(times) + 0.5), 1), len(times) - 1)
     cut = int(np.searchsorted(experiment.time, times[-held]))
-    early, late = _rows(experiment, slice(cut)), _rows(experiment, slice(cut, None))
+    early, late = some_rows(experiment, slice(cut)), some_rows(experiment, slice(cut, None))
     previous = {name: early.time[~np.isnan(column)] for name, column in early.observed.items()}
     until = {name: float(own[-1]) for name, own in previous.items() if own.size}
     initial = experiment.initial | before_rest(early, expected)
     return replace(early, initial=initial), replace(late, initial=initial, measured_until=until)
 
 
-def _rows(experiment: Experiment, rows: slice) -> Experiment:
+def some_rows(experiment: Experiment, rows: slice | NDArray[np.bool_]) -> Experiment:
     turn = experiment.turn
     return replace(
         experiment,

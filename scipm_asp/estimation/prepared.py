@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from scipm_asp.data.thinning import thinned
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.actions import NUDGING, Agenda, Entries
 from scipm_asp.dynamics.kernel.layout import NUDGE
@@ -29,10 +30,10 @@ from scipm_asp.structure import Structure
 class PreparedData:
     """`measured` has the observed variables, sorted by name, and `levels` a typical value of each symbol."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scales: DataScales | None = None) -> None:
         library, data = problem.library, problem.data
         self.problem, self.observations, self.auto = problem, data.observations, problem.loss == AUTO
-        self.scales = DataScales(library, data)
+        self.scales = scales or DataScales(library, data)
         self.scales.check()
         self.assembler, self.loss = Assembler(library, self.scales), ScaledLoss(problem.loss, data)
         self.held_out_loss = ScaledLoss(problem.loss, data, problem.held_out) if problem.held_out else self.loss
@@ -69,6 +70,13 @@ class PreparedData:
     def _system(self, structure: Structure) -> System:
         """A structure's whole system."""
         return self.assembler.system(structure, keep=self.wanted)
+
+    @cached_property
+    def thinned(self) -> "PreparedData | None":
+        """The same with fewer rows, if the data are so dense that a search can find its basins on those."""
+        sums = any(own.variable.accumulate for own in self.measured.values())
+        data = None if sums else thinned(self.problem.data)
+        return data and PreparedData(replace(self.problem, data=data, held_out=None), self.scales)
 
     @cached_property
     def stated_noise(self) -> NoiseModel:

@@ -36,16 +36,32 @@ _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
 OUT_OF_TIME = "out of time"
 
 
-def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> Points:
-    """Where the starts end."""
+def _basins(search: MultiStart, task: Task, held: Points) -> tuple[Points, Points]:
+    """Where the starts end, and the best points after any hopping."""
     field = search.fresh(task.starts, _RESHUFFLES if task.patience else 0) if task.starts else held[:0]
     if task.warm_starts:
         field = (field + search.warm(task.warm_starts)).ranked()
     if not field and not held:
         field = search.fresh(_LAST_RESORT)
-    if task.patience:
-        return field
-    return search.settle(field) if field.best < min(_WITHIN_REACH[0] * held.best, _WITHIN_REACH[1] * cutoff) else field
+    if not task.patience:
+        return field, field
+    best = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
+    return field[: len(field) * (field.best < _HOPPED * best.best)], best
+
+
+def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> tuple[Points, Points]:
+    """The same on all the data, and settled if that may matter. Basins are looked for on thinned data, if any."""
+    problem, thinned = search.problem, search.problem.prepared.thinned
+    if thinned and (task.starts or task.warm_starts):
+        noise = tuple(own._replace(wild=()) for own in problem.noise)
+        scout = search.on(estimation(thinned, task.structure, noise))
+        field, best = _basins(scout, task, held)
+        best = search.taken_from(scout, best if task.patience else scout.settle(best))
+    else:
+        field, best = _basins(search, task, held)
+    if (thinned or not task.patience) and best.best < min(_WITHIN_REACH[0] * held.best, _WITHIN_REACH[1] * cutoff):
+        best = search.settle(best)
+    return field if task.patience or thinned else best, best
 
 
 def _finish(search: MultiStart, field: Points, cutoff: float) -> Points:
@@ -100,9 +116,9 @@ def _attempt(prepared: PreparedData, task: Task, strategy: Strategy) -> Outcome:
         near = not task.leader or earlier.deviance < task.leader.deviance + _NEAR
         winner = search.polish(held, iterations=_VALLEY_ITERATIONS[near], settled=1e-7)
     else:
-        field = leaders = _explore(search, task, held, cutoff) if problem.unknowns else search.judge(np.zeros((1, 0)))
-        if task.patience:
-            leaders = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
+        field, leaders = (
+            _explore(search, task, held, cutoff) if problem.unknowns else [search.judge(np.zeros((1, 0)))] * 2
+        )
         if leaders.best < _BETTER * before or not (task.starts or task.warm_starts):
             choice = NoiseChoice(search, task.structure, leaders or held)
             choice.choose(task.leader)
@@ -115,7 +131,7 @@ def _attempt(prepared: PreparedData, task: Task, strategy: Strategy) -> Outcome:
         task.structure,
         k=problem.k,
         starts=first.started,
-        agreeing=field.within(_AGREE).starts() if not task.patience or field.best < _HOPPED * leaders.best else 0,
+        agreeing=field.within(_AGREE).starts(),
         searches=int(task.patience > 0 and not task.continues),
     )
     if winner.best < before:

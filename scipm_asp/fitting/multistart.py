@@ -32,7 +32,7 @@ _WARM_DRAWS = 24
 _HOLDS = 2e-3  # the share by which a polished misfit may change at tight tolerance
 _CLEAR_LEAD = 1.05  # a polished point must not end above this multiple of the next one's loose misfit
 _LOST = 1e-12  # the squared share of a value that is lost in the integrator's own error
-_CALL_SECONDS = 1e-4  # nominal, for the Python around each call of the kernel
+_CALL_SECONDS = 5e-5  # nominal, for the Python around each call of the kernel
 _UNSTABLE = "unstable: the error changes with the integrator's tolerance"
 
 
@@ -70,13 +70,25 @@ class MultiStart:
         self.nudges = bool(strategy.nudged) and any(own.is_state for own in prepared.measured.values())
         self.penalty = problem.noise_count * math.log(prepared.observations) * prepared.auto
         self.failures, self.deadline = Counter[str](), math.inf
-        self.started, self._calls, self._around = 0, 0, around
+        self.started, self._calls, self._around, self._seed = 0, 0, around, seed
         self.nudged_leaders = np.zeros((0, len(problem.unknowns)))
 
     @property
     def seconds(self) -> float:
         """The nominal time of the work so far."""
         return self.compiled.seconds + _CALL_SECONDS * self._calls
+
+    def on(self, problem: EstimationProblem) -> "MultiStart":
+        """The same attempt on another problem that has the same unknowns."""
+        other = MultiStart(problem, self._seed, self._around, self.strategy)
+        other.deadline = self.deadline
+        return other
+
+    def taken_from(self, other: "MultiStart", points: Points) -> Points:
+        """The best of another search's points as this one scores them. Its work counts as this one's."""
+        self.started, self._accuracy, self.nudged_leaders = other.started, other._accuracy, other.nudged_leaders
+        self.compiled.seconds, self.failures = self.compiled.seconds + other.seconds, self.failures + other.failures
+        return self.run(replace(points, values=self.problem.box.clip(points.values))[:FIELD], self._accuracy, True)
 
     def run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
         if not points:

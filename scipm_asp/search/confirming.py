@@ -14,7 +14,8 @@ _STARTS = 24
 # A search ends after one generation without progress for each so many fitted values, within these limits. Where most
 # starts agree, and for a rival, the fewest will do.
 _VALUES_PER_GENERATION, _LEAST_PATIENCE, _MOST_PATIENCE = 4, 1, 5
-_LEADER_SECONDS = 20.0  # nominal, for all leaders of one second look
+# Nominal seconds for all leaders of one second look: so many for the square of their fitted values, within limits.
+_SECONDS_PER_SQUARE, _LEAST_SECONDS, _MOST_SECONDS = 0.08, 1.0, 18.0
 _LONE_SECONDS = 0.3  # nominal; a lone structure gets at least this much, and a leader of n structures 1 / n of it
 _RIVAL_SHARE = 0.4  # of the time that the search has taken so far, what the leader's rivals may take
 _RIVAL_SECONDS = 0.1  # nominal, which they may take in any case
@@ -31,7 +32,7 @@ class Confirmation:
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign, effort = campaign, campaign.settings.effort
-        self._leader_seconds = _LEADER_SECONDS * effort
+        self._leaders_spent = 0.0
         self._rival_seconds = max(
             _RIVAL_SHARE * (campaign.seconds - campaign.confirming_seconds) - campaign.confirming_seconds,
             _RIVAL_SECONDS * effort,
@@ -43,7 +44,8 @@ class Confirmation:
         needed = math.ceil(fit.repeats_needed * effort) - fit.repeats
         needed = max(needed, 2 * (fit.k > 0 and fit.seconds < _LONE_SECONDS * effort / campaign.tried))
         each = fit.seconds / (fit.searches + 1)
-        count = min(needed, math.ceil(self._leader_seconds / max(each, 1e-3)), 2 * math.ceil(effort))
+        left = effort * min(max(_SECONDS_PER_SQUARE * fit.k**2, _LEAST_SECONDS), _MOST_SECONDS) - self._leaders_spent
+        count = min(needed, max(round(left / max(each, 1e-3)), not fit.searches), 2 * math.ceil(effort))
         patience = min(max(fit.k // _VALUES_PER_GENERATION * (not fit.smooth), _LEAST_PATIENCE), _MOST_PATIENCE)
         lone = fit.searches > 1 and fit.repeats < 2
         return [Attempt(fit.structure, _STARTS, patience, continues=lone and k == 0) for k in range(count)]
@@ -71,7 +73,7 @@ class Confirmation:
         before = campaign.seconds
         improved = campaign.attempt("Confirming", attempts)
         own = (campaign.known(leader.structure) or leader).seconds - leader.seconds
-        self._leader_seconds -= own
+        self._leaders_spent += own
         self._rival_seconds -= campaign.seconds - before - own
         campaign.confirming_seconds += campaign.seconds - before
         return improved
