@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple, Self
 
-_PARTS = re.compile(r"([^.(]+(?:\([^)]*\))?)\.([^[]*)(\[.*)?", re.DOTALL)
+_PARTS = re.compile(r"(?:([^.(\[]+(?:\([^)]*\))?)\.)?(.*?)(\[.*=.*\])?", re.DOTALL)
 
 
 class FullName(NamedTuple):
     """The `key` of a variable or parameter, with its `owner`: an entity, an instance's label, or a process's role.
 
-    The time, a data column and a name that is local to a process have no owner. `group` is empty or "[column=label]".
+    The time, a data column, a derived quantity and a name that is local to a process have no owner. `group` is empty
+    or "[column=label]".
     """
 
     owner: str
@@ -19,7 +20,9 @@ class FullName(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Self:
         """Take a `name` apart. A column's header or a group's label may hold any brackets, and a label dots too."""
-        return cls(*parts.groups("")) if (parts := _PARTS.fullmatch(name)) else cls("", name)
+        parts = _PARTS.fullmatch(name)
+        assert parts  # any text is a key
+        return cls(*parts.groups(""))
 
     @property
     def base(self) -> str:

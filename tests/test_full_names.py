@@ -13,6 +13,7 @@ from scipm_asp.full_names import FullName
         ("algae.c", ("algae", "c", ""), ""),
         ("monod(a, b).half", ("monod(a, b)", "half", ""), "monod"),
         ("noise(x.y).sd", ("noise(x.y)", "sd", ""), "noise"),
+        ("half_life[pH=7.5]", ("", "half_life", "[pH=7.5]"), ""),
         ("x.k[file=a (1).csv]", ("x", "k", "[file=a (1).csv]"), ""),
         ("decay(x).k[pH [in]=7.5]", ("decay(x)", "k", "[pH [in]=7.5]"), "decay"),
     ],
