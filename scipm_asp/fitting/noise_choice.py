@@ -67,6 +67,8 @@ class NoiseChoice:
 
     def choose(self, leader: Leader | None) -> None:
         problem, prepared = self._first.problem, self._first.problem.prepared
+        if not leader and prepared.thinned:  # on so many rows, one trial beside the leader's noise has to do
+            return
         if not open_variables(prepared) or not self.best or not (suggestions := self._suggestions()):
             return
         self._try([suggestions.following(leader.noise if leader else problem.noise)], _FIRST_DESCENT)

@@ -52,7 +52,7 @@ class Confirmation:
 
     def _rivals(self, leader: Fit, others: list[Fit]) -> list[Attempt]:
         campaign = self._campaign
-        usual = max(_GAIN * campaign.prepared.observations, _LEAST_GAIN)
+        usual = max(_GAIN * (campaign.prepared.thinned or campaign.prepared).observations, _LEAST_GAIN)
         chances: dict[Structure, float] = {}
         for fit in others if self._rival_seconds > 0 else ():
             chance = math.exp(-max(campaign.gap(fit, leader), 0.0) / usual) / (fit.searches + 1)
