@@ -26,7 +26,7 @@ from scipm_asp.structure import Structure
 IMPROVEMENT = 3e-3  # the fall in deviance for each observation that makes a fit an improvement
 _NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth polishing
 _SCREENING_ERROR = 0.05  # the same for each observation, since screening is no more exact than that
-_SAVING_SECONDS = 0.25  # the most finished work that a killed search can lose
+_SAVING_SECONDS = 0.25  # the most work on refits that a killed search can lose; a first fit is saved at once
 _KEPT_FITS = 2000  # whose values stay in memory
 
 Ending = Literal["finished", "stalled"]  # why a strategy ended, if it did so before it had tried all that was planned
@@ -87,6 +87,7 @@ class Campaign:
         self.seconds = self.confirming_seconds = 0.0  # nominal
         self._learn(self.store.fits(self.stage) if self.stage else ())
         self.tried, self.refits = len(self._standings), 0
+        self._saved_tried = self.tried
         self.leader: Fit | None = next(iter(self.best(1)), None)
 
     def score(self, fit: Fit) -> float:
@@ -187,7 +188,7 @@ class Campaign:
                     if not left[structure]:
                         self._unsaved.append((self.stage, so_far[structure]))
                         self._take(so_far.pop(structure), done, improved)
-                if time.monotonic() > self._saved_at + _SAVING_SECONDS:
+                if self.tried > self._saved_tried or time.monotonic() > self._saved_at + _SAVING_SECONDS:
                     self.save()
                 self.report(activity)
                 if self.tried and time.monotonic() > self.deadline:
@@ -199,7 +200,7 @@ class Campaign:
     def save(self) -> None:
         if self._unsaved:
             self.store.save(self._unsaved)
-        self._unsaved, self._saved_at = [], time.monotonic()
+        self._unsaved, self._saved_at, self._saved_tried = [], time.monotonic(), self.tried
 
     def _learn(self, fits: Iterable[Fit]) -> None:
         for fit in fits:

@@ -27,6 +27,7 @@ def build() -> bytes:
     gc.disable()
     _translate_only()
     machine = target_machine()
+    machine.emit_object(llvm.parse_assembly("define void @probe() { ret void }"))  # an unknown processor fails here
     descend.compile("void(int64)")
     module = llvm.parse_assembly(descend.inspect_llvm(descend.signatures[0]))
     for function in module.functions:
