@@ -190,3 +190,16 @@ def test_stated_noise_is_kept_whatever_the_data_say(noise_of):
         None,
         [],
     )
+
+
+def test_a_run_of_zeros_does_not_make_counts_exact(solved):
+    processes = {"die": process("d[y] = -k * y", k=[0, 3]), "crowd": process("d[y] = -c * y * y", c=[0, 1])}
+    data = {"time": np.arange(15), "y": [100, 14, 3, 1] + [0] * 11}  # as Poisson counts give at a rate of 1.9
+    best = solved(library({"y": seen("y")}, processes), data).best
+    assert (best.structure, best.noise["x.y"].wild) == (structure("die"), [])
+    assert best.estimates[0].low < 1.7 and best.estimates[0].high > 2.0
+
+
+def test_zeros_have_at_least_the_noise_of_rounding(noise_of):
+    time, known = np.arange(30), single({"y": seen("y")}, process("d[y] = -k * y", k=[0, 3]))
+    assert noise_of((50 * np.exp(-time)).round(1), time, known).sd == pytest.approx(0.1 / np.sqrt(2 * np.pi))

@@ -82,7 +82,8 @@ class Levels:
         size = 1.0 if noise.knee else float(abs(values).max()) or 1.0
         spread = float(values.std()) if varies(values, size) else size
         decades = min(_PRECISION, len(values) / _MEASUREMENTS_PER_DECADE) if self._several else _PRECISION
-        return Parameter(spread * 10**-decades, spread * _MOST_NOISE, guess=spread)
+        least = max(spread * 10**-decades, measured.least_sd(noise.knee))
+        return Parameter(least, max(spread, least) * _MOST_NOISE, guess=max(spread, least))
 
     def level(self, measured: Measured, noise: VariableNoise) -> Level:
         key, own = FAMILIES[noise.family].scale, self.unknown(measured, noise)

@@ -16,6 +16,18 @@ from scipm_asp.library.types import Variable
 
 _PROPORTIONAL = 1e-9  # a knee this far below the least measurement makes asinh a logarithm, but defined at 0
 _NOISE_ABOUT_ZERO = 0.1  # negative values up to this share of the largest are noise on something that is not negative
+_DECIMALS = 6  # values with more decimals are taken to be unrounded
+
+
+def _least_variances(values: Floats) -> Floats:
+    """In a rounded column with several zeros, the variance that each value must have. Elsewhere 0.
+
+    With less, a normal density would make a value more than certain. Whole numbers from 0 may be counts, which have
+    Poisson's variance as well.
+    """
+    steps = (10.0**-k for k in range(_DECIMALS + 1) if np.allclose(values.round(k), values, rtol=1e-9, atol=0))
+    step = next(steps, 0.0) if np.count_nonzero(values == 0) > 1 and values.any() else 0.0
+    return step**2 / (2 * np.pi) + values * (step == 1 and values.min() >= 0)
 
 
 class Measured:
@@ -41,6 +53,7 @@ class Measured:
         self.non_negative = bool(self.values.min() >= -_NOISE_ABOUT_ZERO * self.values.max())
         self.least = float(np.abs(self.values[self.values != 0]).min(initial=np.abs(self.values).max() or 1.0))
         self.proportional_knee = _PROPORTIONAL * self.least
+        self._least_variances = _least_variances(self.values) * (not variable.noise.family and not self.sd)
         self.fitted_start = name in data.fitted_initial
         column[self.rows[self.sides != 0]] = np.nan
         means = timeline.means(column)[1]
@@ -53,6 +66,14 @@ class Measured:
     def sd_reads(self) -> list[str]:
         """The variables and parameters that a stated sd reads."""
         return [name for name in reads(self.sd) if name not in self.columns] if self.sd else []
+
+    def least_sd(self, knee: float | None) -> float:
+        """The least noise that may be chosen from the data, on the scale with this `knee`.
+
+        A model can match a run of zeros as closely as it likes, which would otherwise outweigh all other measurements.
+        """
+        variances = self._least_variances
+        return float(np.mean(variances / (knee**2 + self.values**2) if knee else variances) ** 0.5)
 
     def gaps(self, stops: Any, anchors: Any) -> tuple[Floats, Any]:
         """For each of `stops`, the time since the last of `anchors` before it, and whether it has none before it.

@@ -63,7 +63,9 @@ class _Residuals(NamedTuple):
         grid = np.array([knee or 1e9 * np.abs(values).max() or 1.0 for knee in knees])[:, None]
         with np.errstate(all="ignore"):
             errors = (np.arcsinh(values / grid) - np.arcsinh(predicted / grid)) / self.predicted.scale[kept]
-            costs = len(values) * np.log(np.mean(errors**2, axis=1)) + np.log(grid**2 + values**2).sum(axis=1)
+            squares = np.mean(errors**2, axis=1)
+            variances = np.maximum(squares, [measured.least_sd(knee) ** 2 for knee in grid[:, 0].tolist()])
+            costs = len(values) * (np.log(variances) + squares / variances) + np.log(grid**2 + values**2).sum(axis=1)
         costs = np.nan_to_num(costs, nan=np.inf) + [
             math.log(n) * ((k or 0) > measured.proportional_knee) for k in knees
         ]
