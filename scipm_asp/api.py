@@ -11,7 +11,9 @@ import numpy as np
 
 from scipm_asp import results
 from scipm_asp.data import describe, load_split
+from scipm_asp.data.copies import without_copies
 from scipm_asp.errors import InputError
+from scipm_asp.estimation.losses import AUTO
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Problem
 from scipm_asp.exchange import Source, load_source
@@ -324,6 +326,8 @@ def solve(
     fitted, held_out = load_split(
         library, data, time=time, by=by, names=names, values=values, sheet=sheet, holdout=holdout, test=test
     )
+    if loss == AUTO:  # copies would pass for measurements with no noise of their own
+        fitted = without_copies(fitted, [name for name in fitted.columns if not library.variables[name].noise.sd])
     for line in describe(fitted):
         logging.getLogger("scipm_asp").info("%s", line)
     prepared = PreparedData(

@@ -316,3 +316,19 @@ def test_a_state_that_starts_at_0_cannot_be_measured_above_it_under_lognormal_no
     with pytest.raises(InputError, match="0.1 at time 0, but must be its initial value"):
         solved(known, {"time": TIME, "y": TIME + 0.1})
     assert rate(solved(known, {"time": TIME, "y": ["<0.2", *TIME[1:]]}, **QUICK).best) == pytest.approx(1, rel=1e-3)
+
+
+@pytest.mark.parametrize(("initial", "first"), [(0, 0), (0, 0.1), (None, 0)])
+def test_an_sd_that_is_0_at_the_start_is_refused(solved, initial, first):
+    known = single({"y": seen("y", initial) | {"noise": {"sd": "0.1 * y"}}}, process("d[y] = k", k=[0, 2]))
+    with pytest.raises(InputError, match="its 'sd' is 0 there"):
+        solved(known, {"time": TIME, "y": [first, *TIME[1:]]})
+
+
+@pytest.mark.parametrize(
+    ("noise", "rank", "shown"), [({"sd": 1}, None, True), ("normal", "nll", True), ("normal", None, False)]
+)
+def test_nll_is_printed_where_it_ranks_or_each_sd_is_stated(solved, noise, rank, shown):
+    known = single({"y": seen("y", 0) | {"noise": noise}}, process("d[y] = k", k=[0, 2]))
+    run = solved(known, {"time": TIME, "y": TIME + np.cos(TIME)}, rank=rank, **QUICK)
+    assert (" nll " in str(run) and f"{run.best.nll:.2f}" in str(run)) == shown

@@ -203,3 +203,19 @@ def test_a_run_of_zeros_does_not_make_counts_exact(solved):
 def test_zeros_have_at_least_the_noise_of_rounding(noise_of):
     time, known = np.arange(30), single({"y": seen("y")}, process("d[y] = -k * y", k=[0, 3]))
     assert noise_of((50 * np.exp(-time)).round(1), time, known).sd == pytest.approx(0.1 / np.sqrt(2 * np.pi))
+
+
+def test_copied_rows_count_once(fitted):
+    time, y = TIME[::4], logistic(TIME[::4]) + 3 * normal(0, 21)
+    once, twice = (fitted(LOGISTIC, {"time": np.tile(time, n), "y": np.tile(y, n)}) for n in (1, 2))
+    assert (twice.score.n, twice.noise["x.y"].correlated) == (21, None)
+    assert twice.nll == pytest.approx(once.nll, abs=1e-2)
+    assert fitted(LOGISTIC, {"time": np.tile(time, 2), "y": np.r_[y, y[:-1], 99]}).score.n == 42
+
+
+def test_proportional_noise_is_followed_down_many_decades(fitted):
+    time, known = np.arange(21), single({"y": seen("y")}, process("d[y] = -k * y", k=[0, 3]))
+    logs = 4 - 2 * time + 0.1 * normal(0, 21)
+    rate = fitted(known, {"time": time, "y": np.exp(logs)}).estimates[0]
+    assert rate.value == pytest.approx(-np.polyfit(time, logs, 1)[0], rel=1e-4)
+    assert rate.low < 2 < rate.high

@@ -19,6 +19,7 @@ from scipm_asp.dynamics.timeline import Timeline
 _STOP_SHARE = 0.1  # of an experiment's budget of steps, what each stop adds to it
 _REST_SHARE = 3.0  # the same for each time that the system must come to rest
 _FIRST_PEAK = 1e-4  # of a hidden state's typical size, which is a guess that may be far too large
+_FINE = 1e-4  # a tolerance under which an integration gives results, and does not only explore
 _SPARSE = 1.5  # the unknowns for each tracked column, from which it pays to look for zeros in residuals
 _STEPS_PER_RADIAN = 20  # added to the budget for finding a wave's switches, beside those that following it takes
 _MOST_PERIODS = 1e6  # of a known wave in one experiment. A fitted one may have as many as the budget has steps.
@@ -45,7 +46,7 @@ class Setup(NamedTuple):
 
     `constants` has a row for each experiment, and `size` a typical magnitude for each state. The first `local` columns
     are unknowns of each experiment apart, and `place` ties each experiment's columns to the `breadth` unknowns that
-    it sees. A trace has `records` values.
+    it sees. A trace has `records` values. `depth` is the least share of its peak at which a state still matters.
     """
 
     timeline: Timeline
@@ -56,6 +57,7 @@ class Setup(NamedTuple):
     breadth: int
     place: Integers
     records: int
+    depth: float = 1.0
 
 
 class Goal(NamedTuple):
@@ -185,6 +187,8 @@ class CompiledModel:
         job.tracked = tracked = program.tracked if differentiate else 0
         job.rates_end, job.width, fit.differentiate = program.ends[2 if tracked else 1], _width(tracked), differentiate
         job.tolerance, job.floor, job.ceiling = accuracy.tolerance, accuracy.floor, accuracy.ceiling
+        if accuracy.tolerance < _FINE:  # at the depth, half of the digits are still right
+            job.floor = min(accuracy.floor, self._setup.depth / math.sqrt(accuracy.tolerance))
         job.longest_step = timeline.duration / accuracy.resolution if curvature and program.has_corners else math.inf
         job.sliding_step = timeline.duration / accuracy.slides
         job.steps_per_radian = _STEPS_PER_RADIAN + accuracy.tolerance**-0.25

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from scipm_asp.data.initial import at_start
 from scipm_asp.data.types import Dataset, Floats
 from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.system import Assembler, reads
 from scipm_asp.dynamics.timeline import END_OF_TIME, Timeline, censoring, measurements
+from scipm_asp.errors import InputError, Location
+from scipm_asp.expressions.algebra import ZERO
 from scipm_asp.expressions.derivative import primitive
-from scipm_asp.expressions.tree import symbol
+from scipm_asp.expressions.tree import substitute, symbol
 from scipm_asp.full_names import is_column
 from scipm_asp.library.types import Variable
 
@@ -30,6 +33,16 @@ def _least_variances(values: Floats) -> Floats:
     return step**2 / (2 * np.pi) + values * (step == 1 and values.min() >= 0)
 
 
+def _check_start_has_noise(name: str, data: Dataset) -> None:
+    """Under an sd that vanishes with the variable, a start at 0 makes the likelihood undefined or unbounded."""
+    for e in data.experiments:
+        start = e.initial.get(name, e.observed[name] if name in data.fitted_initial else np.nan)
+        for at in np.flatnonzero(at_start(e, name) & (start == 0))[:1]:
+            cause = f"{name} is measured at time {e.start:g}, where it starts at 0, but its 'sd' is 0 there"
+            where = Location(e.file, int(e.lines[name][at]) or None) if name in e.lines else None
+            raise InputError(cause, where, "Add a constant to the 'sd', or leave this cell empty.")
+
+
 class Measured:
     """`rows` are the places of the measurements among all experiments' rows, and `values`, `sides` and `stops`
     follow them. `means` has their mean at each stop, and `first` the earliest of those in each experiment, or NaN.
@@ -45,6 +58,8 @@ class Measured:
         self.quantity = symbol(total(name) if variable.accumulate else name)
         self.is_state = variable.kind == "state" and not variable.accumulate
         self.sd = variable.noise.sd and primitive(assembler.bound(variable.noise.sd))
+        if self.sd and not variable.steady and primitive(substitute(self.sd, {name: ZERO})) is ZERO:
+            _check_start_has_noise(name, data)
         self.columns: Mapping[str, Floats] = {
             own: np.concatenate([e.row_values[own] for e in data.experiments])[self.rows]
             for own in (reads(self.sd) if self.sd else ())
@@ -74,6 +89,10 @@ class Measured:
         """
         variances = self._least_variances
         return float(np.mean(variances / (knee**2 + self.values**2) if knee else variances) ** 0.5)
+
+    def depth(self, knee: float | None) -> float:
+        """The share of the largest measurement down to which errors are relative, on the scale with this `knee`."""
+        return max(knee, self.least) / max(float(np.abs(self.values).max()), self.least) if knee else 1.0
 
     def gaps(self, stops: Any, anchors: Any) -> tuple[Floats, Any]:
         """For each of `stops`, the time since the last of `anchors` before it, and whether it has none before it.

@@ -85,6 +85,7 @@ class EstimationProblem:
             layout.breadth,
             layout.place,
             sum(len(own.stops) * len(a.records) for own, a in zip(likelihood.entries, likelihood.actions, strict=True)),
+            min(own.depth(choice.knee) for own, choice in zip(prepared.measured.values(), noise, strict=True)),
         )
         self.box = self._box()
         self.held = self.box.low == self.box.high

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from scipm_asp.estimation.losses import AUTO
 from scipm_asp.results.model import Model
 from scipm_asp.results.model_text import model_text
 from scipm_asp.results.run import Run
@@ -35,17 +36,21 @@ def _ranking(run: Run[Any], models: Sequence[Model]) -> list[str]:
             return "(listed below)"
         return "; ".join(names) or ("(nothing more)" if common else "(no processes)")
 
-    rows = []
+    # Where each sd is stated, as in a PEtab problem, nll can be compared with other programs' and published values.
+    stated = all(run.library.variables[name].noise.sd for name in run.data.columns) and run.settings.loss == AUTO
+    rows, shows_nll = [], stated or run.rank == "nll"
     for model, score, evidence in places(run, listed):
         test_error = figure(score.test_error) if run.problem.held_out else ""
         rank, weight, what = (
             (str(model.rank), f"{model.weight:.3f}", processes(model)) if model else ("-", "-", f"({NULL})")
         )
         tie = f"= {model.tied_with}" if model and model.tied_with else ""
-        rows.append([rank, figure(score.error), test_error, f"{evidence:.1f}", weight, str(score.k), tie, what])
-    header = ["rank", "error", "test error", evidence_for(run.rank, run.settings.loss).label, "weight", "k", "same fit"]
+        scores = [figure(score.error), test_error, f"{score.nll:.2f}" * shows_nll, f"{evidence:.1f}"]
+        rows.append([rank, *scores, weight, str(score.k), tie, what])
+    criterion = evidence_for(run.rank, run.settings.loss).label
+    header = ["rank", "error", "test error", "nll", criterion, "weight", "k", "same fit"]
     last = "processes, then changes to them" if as_changes else "processes"
-    lines = [f"Ranked by {CRITERIA[run.rank].label}:", table([*header, last], rows, right=range(7))]
+    lines = [f"Ranked by {CRITERIA[run.rank].label}:", table([*header, last], rows, right=range(8))]
     lines += [f"  Each also has: {'; '.join(labels(common))}"] * bool(common)
     named = sorted({entity for structure in structures for instance in structure for entity in instance.entities})
     if key := [f"{short[entity]} is {entity}" for entity in named if short[entity] != entity]:
