@@ -110,3 +110,12 @@ def test_a_value_that_no_measurement_informs_is_not_a_number(solved):
     printed = best.to_dict()
     assert printed["parameters"] == {"p0(x).k": pytest.approx(0.3, rel=1e-4), "p0(x).f": None}
     assert printed["initial"] == [{"x.m": None, "x.y": 10}]
+
+
+def test_values_that_their_experiment_does_not_measure_count_for_nothing(solved):
+    own = process("d[z] = -m * z", m={"range": [0, 3], "by": "experiment"})
+    known = single({"y": seen("y", 10), "z": seen("z")}, decay(), own)
+    both = {"time": TIME, "y": 10 * np.exp(-0.3 * TIME), "z": 4 * np.exp(-0.2 * TIME)}
+    best = solved(known, [both, both | {"z": NAN * TIME}], test=both, **QUICK).best
+    assert best.score.model_k == 3
+    assert best.test_error < 1e-5

@@ -79,6 +79,16 @@ class PreparedData:
         return data and PreparedData(replace(self.problem, data=data, held_out=None), self.scales)
 
     @cached_property
+    def _wanted_by_experiment(self) -> list[tuple[str, ...]]:
+        seen = ([n for n, own in e.observed.items() if np.isfinite(own).any()] for e in self.problem.data.experiments)
+        return [tuple(x for name in own for x in (name, *self.measured[name].sd_reads)) for own in seen]
+
+    def informed(self, system: System) -> list[set[str]]:
+        """For each fitted experiment, the names in a system that its measurements depend on."""
+        found = {own: system.influences(own) for own in set(self._wanted_by_experiment)}
+        return [found[own] for own in self._wanted_by_experiment]
+
+    @cached_property
     def stated_noise(self) -> NoiseModel:
         """The noise that the loss or the library states, and otherwise normal, constant and independent."""
         return tuple(map(self._stated, self.measured.values())) if self.auto else tuple(self.loss.noise.values())

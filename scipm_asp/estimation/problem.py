@@ -175,10 +175,30 @@ class EstimationProblem:
         return float(sum(evaluate(parts, {str(k): vector[k] for k, _ in self._priors})))
 
     @cached_property
+    def _idle(self) -> list[int]:
+        """The unknowns of a group or an experiment in which nothing that depends on them is measured."""
+        own = {k for k, u in enumerate(self.unknowns) if u.experiment is not None or u.bounds.by}
+        sources = [self.unknowns[k].source for k in self.layout.seen_by(0)]
+        for e, informed in enumerate(self.prepared.informed(self.system) if own else ()):
+            seen = self.layout.seen_by(e)
+            own -= {seen[place] for place in self.layout.place[e].tolist() if sources[place] in informed}
+        return sorted(k for k in own if not self.unknowns[k].bounds.fixed)
+
+    def _filled(self, vector: Floats) -> Floats:
+        """With each idle unknown at the mean of its informed fellows, so that it cannot move a new experiment's."""
+        vector, idle = vector.copy(), set(self._idle)
+        for source in {self.unknowns[k].source for k in idle if not self.unknowns[k].bounds.prior}:
+            own = [k for k, u in enumerate(self.unknowns) if u.source == source]
+            if informed := [k for k in own if k not in idle and not self.held[k]]:
+                vector[sorted(idle.intersection(own))] = vector[informed].mean()
+        return vector
+
+    @cached_property
     def k(self) -> int:
         """The fitted values of the model itself, with those that the library states for its noise."""
         pooled = sum(pool.name in self.system.parameters for pool in self.likelihood.pools)
-        return pooled + sum(u.kind != "noise" and not u.bounds.fixed for u in self.unknowns)
+        idle = len(self._idle) if self.prepared.auto else 0
+        return pooled + sum(u.kind != "noise" and not u.bounds.fixed for u in self.unknowns) - idle
 
     @cached_property
     def noise_count(self) -> int:
@@ -233,9 +253,8 @@ class EstimationProblem:
         noise: dict[str, float] = {}
         for pool, level in zip(self.likelihood.pools[1:], np.sqrt(self.variances(totals))[1:].tolist(), strict=True):
             (parameters if pool.name in parameters else noise)[pool.name] = min(max(level, pool.low), pool.high)
-        return self.replaced(
-            Values(parameters, [dict.fromkeys(self._starts, math.nan) for _ in experiments], noise), vector
-        )
+        unknown = Values(parameters, [dict.fromkeys(self._starts, math.nan) for _ in experiments], noise)
+        return self.replaced(unknown, self._filled(vector))
 
     def sources(self, actions: Any) -> tuple[Any, Any]:
         """The pool and the number of the variable of each of some actions. A prior's variable is -1."""

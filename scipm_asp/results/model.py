@@ -3,10 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import System, reads
@@ -113,14 +111,9 @@ class Model:
 
         That happens where a variable is not measured in all experiments.
         """
-        problem, parameters, measured = self.prepared.problem, self.system.parameters, self.prepared.measured
-        fitted, ranges, influences = (
-            problem.data.experiments,
-            problem.data.fitted_initial,
-            cache(self.system.influences),
-        )
-        seen = ([name for name, own in e.observed.items() if np.isfinite(own).any()] for e in fitted)
-        informed = [influences(tuple(x for name in own for x in (name, *measured[name].sd_reads))) for own in seen]
+        problem, parameters = self.prepared.problem, self.system.parameters
+        fitted, ranges = problem.data.experiments, problem.data.fitted_initial
+        informed = self.prepared.informed(self.system)
         open_ = self.values.parameters.keys() - {
             group_name(name, parameters[name], e)
             for e, own in zip(fitted, informed, strict=True)
