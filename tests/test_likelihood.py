@@ -332,3 +332,9 @@ def test_nll_is_printed_where_it_ranks_or_each_sd_is_stated(solved, noise, rank,
     known = single({"y": seen("y", 0) | {"noise": noise}}, process("d[y] = k", k=[0, 2]))
     run = solved(known, {"time": TIME, "y": TIME + np.cos(TIME)}, rank=rank, **QUICK)
     assert (" nll " in str(run) and f"{run.best.nll:.2f}" in str(run)) == shown
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_curvature_that_overflows_gives_no_standard_errors(solved):
+    known = single({"y": seen("y", 0) | {"noise": {"sd": 1e-150}}}, process("d[y] = k", k=[0, 2]))
+    assert solved(known, {"time": TIME, "y": TIME + np.cos(TIME)}, **QUICK).best.estimates[0].standard_error is None

@@ -87,8 +87,8 @@ class Measured:
 
         A model can match a run of zeros as closely as it likes, which would otherwise outweigh all other measurements.
         """
-        variances = self._least_variances
-        return float(np.mean(variances / (knee**2 + self.values**2) if knee else variances) ** 0.5)
+        sds = np.sqrt(self._least_variances) / (np.hypot(knee, self.values) if knee else 1.0)
+        return float(np.mean(sds**2) ** 0.5)
 
     def depth(self, knee: float | None) -> float:
         """The share of the largest measurement down to which errors are relative, on the scale with this `knee`."""

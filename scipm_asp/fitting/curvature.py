@@ -99,7 +99,11 @@ class Curvature:
         if problem.prepared.observations <= problem.k and problem.noise_count:
             return None
         residuals = compiled.residuals(vector, 1 / problem.variances(results.totals[0]), PRECISE)
-        return residuals and cls(problem, vector, residuals)
+        try:
+            with np.errstate(over="raise"):
+                return residuals and cls(problem, vector, residuals)
+        except (FloatingPointError, np.linalg.LinAlgError):  # the derivatives are beyond floating point
+            return None
 
     def with_ridge(self, ridge: Floats) -> _Elimination:
         return _Elimination(self._residuals, ridge, self._local, self._experiments)
