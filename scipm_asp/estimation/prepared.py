@@ -76,7 +76,7 @@ class PreparedData:
         """The same with fewer rows, if the data are so dense that a search can find its basins on those."""
         sums = any(own.variable.accumulate for own in self.measured.values())
         data = None if sums else thinned(self.problem.data)
-        return data and PreparedData(replace(self.problem, data=data, held_out=None), self.scales)
+        return PreparedData(replace(self.problem, data=data, held_out=None), self.scales) if data else None
 
     @cached_property
     def _wanted_by_experiment(self) -> list[tuple[str, ...]]:
