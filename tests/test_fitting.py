@@ -273,3 +273,11 @@ def test_a_fit_found_on_thinned_rows_is_the_least_squares_of_all(solved):
     expected, _ = curve_fit(lambda t, start, k: start * np.exp(-k * t), data["time"], data["y"], [10, 0.7])
     assert model.prepared.thinned
     assert [model.initial[0]["x.y"], model.parameters["p0(x).k"]] == pytest.approx(expected, rel=1e-4)
+
+
+def test_thinning_may_lose_the_only_censored_value(solved):
+    data = decay_data(rows=1000, spread=0.1)
+    data["y"] = [*data["y"][:-1], "<1"]
+    best = solved(single({"y": seen("y")}, DECAY), data, effort=0.25).best
+    assert "x.y" in best.noise and not best.prepared.thinned.measured["x.y"].sides.any()
+    assert best.parameters["p0(x).k"] == pytest.approx(0.7, rel=0.02)

@@ -12,7 +12,7 @@ from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS
 from scipm_asp.estimation.prepared import PreparedData
-from scipm_asp.estimation.problem import estimation
+from scipm_asp.estimation.problem import EstimationProblem, estimation
 from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.hopping import hop
@@ -49,12 +49,19 @@ def _basins(search: MultiStart, task: Task, held: Points) -> tuple[Points, Point
     return field[: len(field) * (field.best < _HOPPED * best.best)], best
 
 
+def _thinned(problem: EstimationProblem, task: Task) -> EstimationProblem | None:
+    """The problem on thinned data, unless that has other unknowns, as when it loses the only censored values."""
+    if not (prepared := problem.prepared.thinned):
+        return None
+    found = estimation(prepared, task.structure, tuple(own._replace(wild=()) for own in problem.noise))
+    return found if [u.name for u in found.unknowns] == [u.name for u in problem.unknowns] else None
+
+
 def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> tuple[Points, Points]:
     """The same on all the data, and settled if that may matter. Basins are looked for on thinned data, if any."""
-    problem, thinned = search.problem, search.problem.prepared.thinned
-    if thinned and (task.starts or task.warm_starts):
-        noise = tuple(own._replace(wild=()) for own in problem.noise)
-        scout = search.on(estimation(thinned, task.structure, noise))
+    thinned = _thinned(search.problem, task) if task.starts or task.warm_starts else None
+    if thinned:
+        scout = search.on(thinned)
         field, best = _basins(scout, task, held)
         best = search.taken_from(scout, best if task.patience else scout.settle(best))
     else:
