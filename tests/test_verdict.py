@@ -137,3 +137,12 @@ def test_the_profile_command_prints_and_draws(tmp_path):
         run.best.profile("tank")
     with pytest.raises(InputError, match=r"decay\(tank\).k"):
         run.best.profile("decay(tank).kk")
+
+
+def test_a_model_that_follows_only_one_step_ahead_is_told(tmp_path):
+    """One rate of growth cannot follow flasks at two temperatures, but nudging can."""
+    rates = enumerate([0.05, 0.05, 0.1, 0.1])
+    flasks = [{"time": TIME, "n": 10 * np.exp(r * TIME) * (1 + 0.02 * np.roll(NOISE, k))} for k, r in rates]
+    run = grown(tmp_path / "run", flasks, only="free(n)")
+    assert run.best.diagnostics["n.n"].one_step_r_squared > 0.99
+    assert all("well only one step ahead" in text for text in everywhere(run))

@@ -101,13 +101,22 @@ class EstimationProblem:
             return set()
         return self.live.parameters.keys() - self.live.influences(self.prepared.measured)
 
+    def _initial_range(self, state: str, bounds: InitialRange) -> Parameter:
+        """Nudging would rescue a population that starts below 0, where noise alone has put a measurement."""
+        pairs = zip(self.prepared.measured.values(), self.noise, strict=True)
+        rescued = any(
+            own.name == state and own.non_negative and noise.nudges and own.variable.initial is None
+            for own, noise in pairs
+        )
+        return Parameter(max(bounds.low, 0.0) if rescued else bounds.low, bounds.high)
+
     def _columns(self) -> tuple[list[Column], int]:
         """The columns, and how many of them the states depend on."""
         live, likelihood, experiments = self.live, self.likelihood, self.prepared.problem.data.experiments
         updates = (name for action in likelihood.actions for _, value in action.assignments for name in reads(value))
         moving = live.influences([*live.states, *updates])
         columns = [
-            initial_column(state, Parameter(bounds.low, bounds.high), bounds.shared, known, len(experiments))
+            initial_column(state, self._initial_range(state, bounds), bounds.shared, known, len(experiments))
             for state, (bounds, known) in self._starts.items()
             if state in live.terms and state not in live.initial
         ]

@@ -23,6 +23,7 @@ ENDINGS = {
     "unfinished": "It has not finished; the same command goes on from here.",
 }
 NULL = "null model: a constant in each experiment"
+_ADRIFT = 0.75  # of the one-step R², under which the free run's is worth a caution
 _NO_EVIDENCE = 2.0  # a lead in the criterion that is "not worth more than a bare mention" (Kass and Raftery, 1995)
 _CORRELATED = 0.4, 3.0  # an autocorrelation that is above the first, and so many standard errors, narrows intervals
 _MOST_NAMED = 5
@@ -125,7 +126,10 @@ def _against_null(run: Run[Any], model: Model, subject: str) -> list[str]:
     captions = Captions(model)
     poor = [captions.name(name) for name, own in model.diagnostics.items() if own.r_squared <= 0]
     if not poor and not (null and model.error >= null.error):
-        return []
+        diagnostics = model.diagnostics.items()
+        adrift = [captions.name(n) for n, own in diagnostics if own.r_squared < _ADRIFT * (own.one_step_r_squared or 0)]
+        advice = "A process may be missing, or the experiments may differ. Do not trust a long forecast."
+        return [f"{subject} follows {some(adrift, ' and ')} well only one step ahead. {advice}"] if adrift else []
     what = f"follows {some(poor, ' and ')}" if poor else "fits"
     if any(own.correlated for own in model.noise.values()):
         advice = "It beats the null model only in predicting one step ahead. Do not trust a longer forecast."
