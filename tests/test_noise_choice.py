@@ -219,3 +219,12 @@ def test_proportional_noise_is_followed_down_many_decades(fitted):
     rate = fitted(known, {"time": time, "y": np.exp(logs)}).estimates[0]
     assert rate.value == pytest.approx(-np.polyfit(time, logs, 1)[0], rel=1e-4)
     assert rate.low < 2 < rate.high
+
+
+@pytest.mark.parametrize("factor", [3, 10])
+def test_a_slip_in_the_first_value_does_not_choose_the_mechanism(solved, factor):
+    processes = {"die": process("d[y] = -k * y", k=[0, 3]), "crowd": process("d[y] = -c * y * y", c=[0, 1])}
+    time = np.arange(21)
+    y = (100 * np.exp(-0.1 * time) + normal(1, 21)) * np.where(time, 1, factor)
+    best = solved(library({"y": seen("y")}, processes), {"time": time, "y": y}).best
+    assert (best.structure, [own.row for own in best.noise["x.y"].wild]) == (structure("die"), [0])

@@ -1,6 +1,7 @@
 """One observed variable's measurements, and what the library says of their noise."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipm_asp.dynamics.protocol import total
 from scipm_asp.dynamics.system import Assembler, reads
 from scipm_asp.dynamics.timeline import END_OF_TIME, Timeline, censoring, measurements
 from scipm_asp.errors import InputError, Location
+from scipm_asp.estimation.odd_ends import odd_end
 from scipm_asp.expressions.algebra import ZERO
 from scipm_asp.expressions.derivative import primitive
 from scipm_asp.expressions.tree import substitute, symbol
@@ -81,6 +83,14 @@ class Measured:
     def sd_reads(self) -> list[str]:
         """The variables and parameters that a stated sd reads."""
         return [name for name in reads(self.sd) if name not in self.columns] if self.sd else []
+
+    @cached_property
+    def suspect(self) -> int | None:
+        """The row of a first or last measurement that may be wild."""
+        exact = (self.sides == 0) & (self.timeline.time[self.stops] < END_OF_TIME)
+        stops = self.stops[exact]
+        place = odd_end(self.timeline.experiment_of(stops), self.timeline.time[stops], self.values[exact])
+        return None if place is None or self.variable.noise.family else int(self.rows[exact][place])
 
     def least_sd(self, knee: float | None) -> float:
         """The least noise that may be chosen from the data, on the scale with this `knee`.

@@ -134,6 +134,18 @@ class Suggestions:
                 new[name] = new[name]._replace(carry="dynamics" if own.measured.is_state else "measurements")
         return self._changed(new)
 
+    def without_odd_ends(self, other: NoiseModel) -> list[NoiseModel]:
+        """Another noise, but plain and without its suspect end for each variable that has one and no wild value."""
+        noise = dict(zip(self._current, other, strict=True))
+        new = {
+            name: VariableNoise(
+                carry=noise[name].carry if own.measured.variable.noise.correlated else None, wild=(row,)
+            )
+            for name, own in self._residuals.items()
+            if (row := own.measured.suspect) is not None and not noise[name].wild
+        }
+        return [tuple((noise | {name: own}).values()) for name, own in new.items()]
+
     def _simpler(self) -> dict[str, VariableNoise]:
         """Without the ways of carrying over that may not be needed."""
         simpler = {}

@@ -71,7 +71,8 @@ class NoiseChoice:
             return
         if not open_variables(prepared) or not self.best or not (suggestions := self._suggestions()):
             return
-        self._try([suggestions.following(leader.noise if leader else problem.noise)], _FIRST_DESCENT)
+        following = suggestions.following(leader.noise if leader else problem.noise)
+        self._try([following, *suggestions.without_odd_ends(following)], _FIRST_DESCENT)
         if not leader:
             return
         penalty = (problem.k - leader.k) * math.log(prepared.observations)
