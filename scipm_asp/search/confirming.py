@@ -6,6 +6,7 @@ is searched while the chance that it overtakes the leader is worth it: that fall
 
 import math
 
+from scipm_asp.fitting.noise_changes import open_variables
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Attempt, Campaign
 from scipm_asp.structure import Structure
@@ -53,8 +54,13 @@ class Confirmation:
     def _rivals(self, leader: Fit, others: list[Fit]) -> list[Attempt]:
         campaign = self._campaign
         usual = max(_GAIN * (campaign.prepared.thinned or campaign.prepared).observations, _LEAST_GAIN)
+        # Where the leader leaves only independent noise, a larger rival that fits as well has no better basin to find.
+        chosen_noise = leader.values.noise_model if leader.values and open_variables(campaign.prepared) else ()
+        at_floor = bool(chosen_noise) and not any(own.carry for own in chosen_noise)
         chances: dict[Structure, float] = {}
         for fit in others if self._rival_seconds > 0 else ():
+            if at_floor and fit.deviance < leader.deviance + _LEAST_GAIN and fit.k > leader.k:
+                continue
             chance = math.exp(-max(campaign.gap(fit, leader), 0.0) / usual) / (fit.searches + 1)
             chance *= 1 - fit.agreeing / (fit.starts + 1)
             if fit.k and fit.repeats < _RIVAL_REPEATS and chance > _WORTH / campaign.settings.effort:
