@@ -31,7 +31,7 @@ class Descent(NamedTuple):
 class Strategy(NamedTuple):
     """The stages of an attempt. One that is empty, or 0, is left out."""
 
-    # Nudging smooths the error surface of cycles, and is let go by degrees (`engine`: 23 optima of 36 against 6).
+    # Nudging smooths the error surface of cycles, and is let go by degrees.
     nudged: tuple[Descent, ...] = (
         Descent(10, 1e-2, nudging=1.0),
         Descent(4, 1e-2, nudging=0.4),
