@@ -175,6 +175,15 @@ def test_dask_with_a_worker_killed_and_then_the_scheduler(solved, inputs, unbrok
         solved(*inputs, **OPTIONS, jobs=None, scheduler=address, on_model=once(scheduler.kill))
 
 
+def test_a_users_own_dask_client_that_has_just_lost_its_scheduler(solved, inputs, dask):
+    address, scheduler, _ = dask
+    with pytest.importorskip("distributed").Client(address, set_as_default=False) as client:
+        scheduler.kill()
+        until(lambda: client.status != "running")
+        with pytest.raises(InputError, match="scheduler has gone"):
+            solved(*inputs, **OPTIONS, executor=client.get_executor())
+
+
 def test_a_scheduler_that_does_not_answer(solved, inputs):
     dask = pytest.importorskip("dask")
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):

@@ -13,6 +13,7 @@ from scipm_asp.errors import InputError
 
 Result = TypeVar("Result")
 
+RESUMES = "Finished fits are saved, and the same command resumes."
 _MEND = "Install this same scipm-asp on every worker, and restart them. The same command then resumes the run."
 
 
@@ -48,6 +49,12 @@ def submit(executor: Executor, function: Callable[..., Result], *arguments: obje
     task, which every executor reports, and not while it receives the task, which can hang.
     """
     return executor.submit(pickle.loads, pickle.dumps(_Call(function, arguments)))
+
+
+def require_connected(executor: Executor) -> None:
+    """Dask never ends the futures that are submitted, or are being fetched, while it has lost its scheduler."""
+    if getattr(getattr(executor, "_client", None), "status", None) in ("connecting", "closing", "closed"):
+        raise InputError("the Dask scheduler has gone", mend=RESUMES)
 
 
 def result(future: Future[Result]) -> Result:

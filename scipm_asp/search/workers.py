@@ -27,7 +27,6 @@ _BATCH_SECONDS = 0.2  # long enough to hide the cost of sending and saving, shor
 _WORTH_PROCESSES = 2.0  # seconds of work that repay starting workers
 _RESTARTS = 5
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_RESUMES = "Finished fits are saved, and the same command resumes."
 _log = logging.getLogger("scipm_asp")
 
 
@@ -118,6 +117,7 @@ class Workers:
             yield fits
 
     def _spread(self, tasks: Iterator[Task], left: int) -> Iterator[list[Outcome]]:
+        assert self._executor
         jobs = self._jobs or 64
         flying: deque[tuple[list[Task], Future[tuple[list[Outcome], float]]]] = deque()
         try:
@@ -127,6 +127,7 @@ class Workers:
                     flying.append((batch, self._submit(batch)))
                     left -= len(batch)
                 if not wait([flying[0][1]], timeout=0.2).done:
+                    remote.require_connected(self._executor)
                     yield []
                 elif isinstance(error := flying[0][1].exception(), BrokenExecutor):
                     self._revive(error)
@@ -151,7 +152,7 @@ class Workers:
     def _revive(self, error: BaseException) -> None:
         self._restarts += 1
         if not self._own or self._restarts > _RESTARTS:
-            mend = f"{_RESUMES} If memory ran out, use fewer --jobs."
+            mend = f"{remote.RESUMES} If memory ran out, use fewer --jobs."
             raise InputError("worker processes died", mend=mend) from error
         _log.warning("A worker died. Its fits are being done again.")
         self.close()
@@ -177,6 +178,6 @@ def dask_executor(address: str) -> Iterator[Executor]:
         try:
             yield client.get_executor(pure=False)
         except (CancelledError, ClosedClientError) as error:
-            raise InputError(f"the Dask scheduler at {address} has gone", mend=_RESUMES) from error
+            raise InputError(f"the Dask scheduler at {address} has gone", mend=remote.RESUMES) from error
         except KilledWorker as error:
-            raise InputError("several Dask workers died on the same fits", mend=_RESUMES) from error
+            raise InputError("several Dask workers died on the same fits", mend=remote.RESUMES) from error
