@@ -12,8 +12,8 @@ import scipm_asp.resources
 PACKAGE = Path(scipm_asp.__file__).parent
 ORDER = [
     "text_table",
-    *("errors", "resources", "files", "locking", "expressions", "structure", "full_names", "library", "exchange"),
-    *("data", "ranges", "space", "dynamics", "estimation", "scoring"),
+    *("errors", "resources", "files", "locking", "gap_codes", "expressions", "structure", "full_names", "library"),
+    *("exchange", "data", "ranges", "space", "dynamics", "estimation", "scoring"),
     *("fitting", "store", "results", "search", "learning", "export", "report", "checking", "api"),
     *("__init__", "cli", "__main__"),
 ]

@@ -318,3 +318,16 @@ def test_solving_does_not_wait_for_the_petab_package(problem, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert loaded & {"libsbml", "petab", "pandas", "sympy"} == {"libsbml"}
+
+
+def test_numbers_that_look_like_codes_for_gaps_are_kept(problem, solved, tmp_path):
+    rows = [("c", 1, -999), ("c", 2, 0.6), ("c", 3, 9999), ("d", 1, 1.3), ("e", 1, 1.4)]
+    feeds = {"c": 0, "d": -9999, "e": 1}
+    path = problem(
+        condition="conditionId|feed" + "".join(f"\n{name}|{feed}" for name, feed in feeds.items()),
+        measurement=MEASUREMENTS + "".join(f"\ny|{name}|{time}|{value}" for name, time, value in rows),
+    )
+    nll = -sum(stats.norm.logpdf(value, after(time, 2, feeds[name]), 0.1) for name, time, value in rows)
+    files = import_model(path, tmp_path / "imported")
+    for run in solved(path, fit=False), solved(files.library, files.data, by=files.by, fit=False):
+        assert (run.observations, run.best.nll) == (len(rows), pytest.approx(nll))

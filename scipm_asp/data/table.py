@@ -12,14 +12,13 @@ import numpy as np
 from scipm_asp.data.numbers import decimal_marks, parse_numbers
 from scipm_asp.data.types import Floats, Integers
 from scipm_asp.errors import InputError, Location
+from scipm_asp.gap_codes import CODES, GAP_CODES, NO_CODE
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 50_000_000
 
 _LIMIT = re.compile(r"(<=|>=|[<>≤≥])\s*(?=[-+−.,]*\d)")
 _SIDES = {"<": -1, "<=": -2, "≤": -2, ">": 1, ">=": 2, "≥": 2}
-_GAP_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999)
-_DOUBTFUL_CODES = (-99, -99.9, -99.99, -888, 999, 999.9, 9999, 9999.9, 99999, 999999)
 _FAR = 10  # a code is this many times any value of its column, unless its sign gives it away
 
 
@@ -97,17 +96,18 @@ class Table:
 
     def _without_codes(self, column: int, values: Floats, exact: np.ndarray) -> Floats:
         """A value such as -999 that is unlike the rest of its column marks a gap."""
-        codes = np.isin(values, _GAP_CODES + _DOUBTFUL_CODES) & exact
+        codes = np.isin(values, CODES) & exact
+        codes[codes] = [not self.columns[column][row].endswith(NO_CODE) for row in np.flatnonzero(codes)]
         others = values[~codes & ~np.isnan(values)]
         for code in np.unique(values[codes]):
             rows = codes & (values == code)
             if abs(code) / _FAR <= np.abs(others).max(initial=0) and (code > 0 or others.min() < 0):
                 continue
-            if code in _GAP_CODES:
+            if code in GAP_CODES:
                 self.notes.append(f"{code:g} in column '{self.header[column]}' is read as a gap.")
                 values[rows] = np.nan
             elif len(set(others.tolist())) > 1:
-                mend = f"Leave the cell empty if it is a gap. If it is a value, write it as {code + 1e-6:.6f}."
+                mend = f"Leave the cell empty if it is a gap. If it is a value, write it as {code:g}{NO_CODE}."
                 raise self.refusal(column, int(rows.argmax()), "may be a code for a gap", mend)
         return values
 

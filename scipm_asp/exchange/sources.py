@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import os
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.expressions.text import number_text
 from scipm_asp.files import read_text, write_files
 from scipm_asp.library import load
 from scipm_asp.library.files import MAX_BYTES
@@ -124,12 +122,7 @@ def _is_petab(path: Path) -> bool:
     return any(key in keys for key in _PETAB_KEYS)
 
 
-def _csv(columns: Mapping[str, list[Any]]) -> str:
-    def cell(value: str | float) -> str:
-        return value if isinstance(value, str) else "" if math.isnan(value) else number_text(value)
-
+def _csv(columns: Mapping[str, list[str]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [columns, *(map(cell, row) for row in zip(*columns.values(), strict=True))]
-    )
+    csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
     return text.getvalue()

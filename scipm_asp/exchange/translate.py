@@ -1,9 +1,8 @@
 """A PEtab problem, a PEtab Select problem or an SBML model to the text of a library and a table of data."""
 
-import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scipm_asp.exchange.build import EXPERIMENT, LibraryBuilder
 from scipm_asp.exchange.conditions import Record
@@ -12,6 +11,8 @@ from scipm_asp.exchange.petab import read_petab
 from scipm_asp.exchange.sbml import read_sbml
 from scipm_asp.exchange.select import read_model_space, with_model_space
 from scipm_asp.exchange.tables import mapping, read_document
+from scipm_asp.expressions.text import number_text
+from scipm_asp.gap_codes import CODES, NO_CODE
 from scipm_asp.library import dump_library
 
 
@@ -22,7 +23,7 @@ class Translated(NamedTuple):
     """
 
     library: str
-    data: dict[str, list[Any]] | None = None
+    data: dict[str, list[str]] | None = None
     by: str | None = None
     rank: str | None = None
     problem: Path | None = None
@@ -45,9 +46,14 @@ def translate_petab(path: Path, optional: Iterable[str]) -> Translated:
     return Translated(dump_library(library), _columns(data, names), EXPERIMENT, space and space.rank, problem)
 
 
-def _columns(data: Mapping[str, list[Record]], names: Mapping[str, str]) -> dict[str, list[Any]]:
+def _columns(data: Mapping[str, list[Record]], names: Mapping[str, str]) -> dict[str, list[str]]:
     rows = [(name, row) for name, own in data.items() for row in sorted(own, key=lambda row: row[TIME.name])]
-    columns: dict[str, list[Any]] = {EXPERIMENT: [name for name, _ in rows]}
+    columns = {EXPERIMENT: [name for name, _ in rows]}
     for name, header in {TIME.name: "time", **names}.items():
-        columns[header] = [row.get(name, math.nan) for _, row in rows]
+        columns[header] = [_cell(row[name]) if name in row else "" for _, row in rows]
     return columns
+
+
+def _cell(value: float) -> str:
+    """In PEtab, -999 is a number like any other."""
+    return number_text(value) + NO_CODE * (value in CODES)
