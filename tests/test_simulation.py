@@ -111,3 +111,21 @@ def test_bad_changes_are_explained(run, options, message):
 def test_bad_times_are_explained(run, times, message):
     with pytest.raises(InputError, match=message):
         command(run, "--times", times)
+
+
+def test_an_experiment_goes_by_its_labels(tmp_path):
+    labels = [("A", 15), ("A", 25), ("B", 25), ("C", 2)]
+    data = {name: np.tile(column, len(labels)) for name, column in decay_data().items()}
+    data["flask"], data["heat"] = (np.repeat(own, 13) for own in zip(*labels, strict=True))
+    model = decay_run(tmp_path, data, by=["flask", "heat"], only=PLAIN, loss="sse").best
+
+    def named(which):
+        return model.simulate([1], experiment=which, band=False)["experiment"][0]
+
+    assert {named(which) for which in ("B", "flask B", "B,25", "flask B, heat 25", 3)} == {"flask B, heat 25"}
+    assert (named(15), named("A, 25")) == ("flask A, heat 15", "flask A, heat 25")
+    for which, rival in ("A", "flask A, heat 25"), (2, "flask C, heat 2"):
+        with pytest.raises(InputError, match=f"could be .* or '{rival}'"):
+            named(which)
+    with pytest.raises(InputError, match="unknown experiment '5'"):
+        named(5)

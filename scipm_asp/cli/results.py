@@ -14,7 +14,9 @@ from scipm_asp.errors import InputError
 from scipm_asp.export import FORMATS
 
 ModelOption = Annotated[str, typer.Option(help="The model, by its rank or id.")]
-ExperimentOption = Annotated[str | None, typer.Option(help="One experiment, by its name or its number from 1.")]
+ExperimentOption = Annotated[
+    str | None, typer.Option(help="One experiment, by its name, its label or its number from 1.")
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 
 

@@ -30,7 +30,7 @@ class Case(NamedTuple):
 
 
 def cases(model: Model, which: int | str | None = None, values: Values | None = None) -> list[Case]:
-    """All of a model's experiments, or the one with this name or this number, counted from 1.
+    """All of a model's experiments, or the one with this name, label or number, counted from 1.
 
     They start from the fitted initial values, or from those in `values`.
     """
@@ -68,18 +68,25 @@ def measured_times(experiment: Experiment, name: str) -> Floats:
     return np.unique(experiment.time[np.isfinite(experiment.observed[name]) & (experiment.time >= experiment.start)])
 
 
+def _has_labels(name: str, labels: str) -> bool:
+    """Whether they are, in order, the labels of some parts of a name, as `A` and `A, 20` are of `flask A, heat 20`."""
+    parts = iter(name.split(", "))
+    return all(any(f" {part}".endswith(f" {label.strip()}") for part in parts) for label in labels.split(","))
+
+
 def _place(names: list[str], which: str) -> int:
+    """The place of the experiment with this name, number or label."""
     if which in names:
         return names.index(which)
-    if which not in map(str, range(1, len(names) + 1)):
+    found = [name for name in names if _has_labels(name, which)]
+    if numbered := {str(number): name for number, name in enumerate(names, 1)}.get(which):
+        found = [numbered] if numbered in found else [numbered, *found]
+    if not found:
         error = unknown("experiment", which, names)
         raise InputError(error.cause, mend=f"Give a number from 1 to {len(names)}, or a name. {error.mend}")
-    place, labelled = int(which) - 1, [name for name in names if name.endswith(f" {which}")]
-    if labelled and names[place] not in labelled:
-        raise InputError(
-            f"experiment {which} could be '{names[place]}' or '{labelled[0]}'", mend="Give its whole name."
-        )
-    return place
+    if len(found) > 1:
+        raise InputError(f"experiment {which} could be '{found[0]}' or '{found[1]}'", mend="Give its whole name.")
+    return names.index(found[0])
 
 
 def smooth_times(experiment: Experiment, more: Sequence[float] = ()) -> Floats:
