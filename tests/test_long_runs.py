@@ -29,7 +29,8 @@ ENDLESS = ["--search=exhaustive"]
 COMMAND = "from scipm_asp.search import workers; workers._WORTH_PROCESSES = -1; from scipm_asp.cli import main; main()"
 # This keeps a search from ending before the test has killed it.
 DAWDLING = (
-    "import time, scipm_asp.cli.progress as p; p._Meter.__call__ = lambda _, now: time.sleep(99 * (now.tried > 20)); "
+    "import time, scipm_asp.cli.progress as p; "
+    "p._ProgressText.__call__ = lambda _, now: time.sleep(99 * (now.tried > 20)); "
 )
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LINES = 15
 
 
-class _Meter:
+class _ProgressText:
     """Words for the progress. The rate counts from the first report, which leaves out fits from an earlier sitting."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class _Meter:
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[["Progress"], None]]:
-    meter, last = _Meter(), time.monotonic()
+    meter, last = _ProgressText(), time.monotonic()
 
     def log(progress: "Progress") -> None:
         nonlocal last

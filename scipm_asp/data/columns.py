@@ -176,7 +176,7 @@ class ExpectedColumns:
 
     def required(self, table: Table, option: str, name: str) -> int:
         """The position of the column that an option names."""
-        if (at := _Header(table, self.names).find(name)) is None:
+        if (at := _ColumnFinder(table, self.names).find(name)) is None:
             raise unknown(f"{option} column", name, filter(None, table.header), table.where())
         return at
 
@@ -184,7 +184,7 @@ class ExpectedColumns:
         """The column `time`, else `t`, else the only one with a name such as `day` or `time_h`."""
         if self.time is not None:
             return self.required(table, "--time", self.time)
-        header = _Header(table, self.names)
+        header = _ColumnFinder(table, self.names)
         if (at := header.find("time")) is not None:
             return at
         likely = [
@@ -203,7 +203,7 @@ class ExpectedColumns:
         raise InputError("no time column", table.where(), mend)
 
     def locate(self, table: Table) -> ColumnMap:
-        header, time = _Header(table, self.names), self.time_column(table)
+        header, time = _ColumnFinder(table, self.names), self.time_column(table)
 
         def found(columns: Iterable[tuple[str, str]]) -> dict[str, int]:
             return {key: at for key, column in columns if (at := header.find(column, {time})) is not None}
@@ -231,7 +231,7 @@ def _first_use(process: Process, column: str) -> Location | None:
     return next((equation.where for equation in equations if column in names(equation.expression)), process.where)
 
 
-class _Header:
+class _ColumnFinder:
     """Finds a name as it is written, else in another letter case, else with a unit after it."""
 
     def __init__(self, table: Table, names: set[str]) -> None:

@@ -13,7 +13,7 @@ MAX_DOSES = 100_000  # that ADDL may add to one experiment
 _UNEVEN = 2.0  # samples, unlike regular doses, have gaps that differ by more than this factor
 
 
-class Dosing(NamedTuple):
+class DoseRows(NamedTuple):
     """An experiment's doses by state. `given` marks the dose rows, and `turn` is as in `Experiment`."""
 
     doses: dict[str, Doses]
@@ -23,13 +23,13 @@ class Dosing(NamedTuple):
 
 
 @np.errstate(over="ignore")  # Times and rates that overflow are refused below.
-def read_doses(rows: ExperimentRows, states: dict[str, Variable]) -> Dosing:
+def read_doses(rows: ExperimentRows, states: dict[str, Variable]) -> DoseRows:
     """The doses of those `states` whose dose column the table has."""
     dosed = {name: v.dose for name, v in states.items() if v.dose and v.dose.column in rows.columns.named}
     amounts = {name: _amounts(rows, name, dose) for name, dose in dosed.items()}
     given = np.zeros(len(rows.time), bool)
     if not dosed and not rows.columns.reserved:
-        return Dosing({}, {}, given, given.astype(np.int32))
+        return DoseRows({}, {}, given, given.astype(np.int32))
     for amount in amounts.values():
         given |= amount != 0
     _check_events(rows, states, given, bool(dosed))
@@ -59,7 +59,7 @@ def read_doses(rows: ExperimentRows, states: dict[str, Variable]) -> Dosing:
             raise InputError(cause, rows.where(source[at]), "Check its time, amount and rate.")
         if (slow := rate > 0).any():
             infusions[name] = _summed(time[slow], end[slow], rate[slow])
-    return Dosing(doses, infusions, given, turn)
+    return DoseRows(doses, infusions, given, turn)
 
 
 def _amounts(rows: ExperimentRows, state: str, dose: Dose) -> Floats:

@@ -15,7 +15,7 @@ from scipm_asp.data.measurements import with_measurements
 from scipm_asp.data.names import fold, listing, time_unit, unit
 from scipm_asp.data.pooling import check_clock, check_labels, check_replicates, long_table_mend
 from scipm_asp.data.rows import ExperimentRows, common_times, mixed_times, split_table
-from scipm_asp.data.sources import Source, read_tables
+from scipm_asp.data.sources import TableSource, read_tables
 from scipm_asp.data.table import Table
 from scipm_asp.data.tidy import tidied
 from scipm_asp.data.times import read_times
@@ -38,7 +38,9 @@ class NewInputs(NamedTuple):
     constants: dict[str, float]
 
 
-def load_inputs(library: Library, source: Source, *, time: str | None = None, epoch: str | None = None) -> NewInputs:
+def load_inputs(
+    library: Library, source: TableSource, *, time: str | None = None, epoch: str | None = None
+) -> NewInputs:
     """The times of a table's rows and doses in order, and the library's inputs, doses and constants that it has.
 
     `time` names the time column. Dates count from `epoch`.
@@ -68,7 +70,7 @@ class DatasetReader:
         self.names: Counter[str] = Counter()
         self.headers: dict[str, str] = {}
 
-    def training(self, sources: Source | list[Source]) -> Dataset:
+    def training(self, sources: TableSource | list[TableSource]) -> Dataset:
         """The experiments, as yet without ranges for their initial values."""
         tables, maps = self.open(sources, "data")
         columns: dict[str, str] = {}
@@ -86,7 +88,7 @@ class DatasetReader:
                 raise self._no_column(tables[0], use)
         return self._dataset(tables, maps, dict(sorted(columns.items())), None)
 
-    def test(self, sources: Source | list[Source], training: Dataset) -> Dataset:
+    def test(self, sources: TableSource | list[TableSource], training: Dataset) -> Dataset:
         tables, maps = self.open(sources, "test")
         maps = [replace(m, observed={n: at for n, at in m.observed.items() if n in training.columns}) for m in maps]
         epoch = training.experiments[0].epoch
@@ -95,7 +97,7 @@ class DatasetReader:
             raise mixed_times(tables[0])
         return dataset
 
-    def open(self, sources: Source | list[Source], kind: str) -> tuple[list[Table], list[ColumnMap]]:
+    def open(self, sources: TableSource | list[TableSource], kind: str) -> tuple[list[Table], list[ColumnMap]]:
         opened = [
             tidied(table, self.expected) for table in read_tables(sources, self.expected.titles, kind, self.sheet)
         ]

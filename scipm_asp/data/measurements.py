@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scipm_asp.data.columns import ExpectedColumns
-from scipm_asp.data.doses import Dosing
+from scipm_asp.data.doses import DoseRows
 from scipm_asp.data.initial import at_start
 from scipm_asp.data.names import stem
 from scipm_asp.data.rows import ExperimentRows, Indices, Mask
@@ -30,7 +30,11 @@ class _Cells(NamedTuple):
 
 
 def with_measurements(
-    experiment: Experiment, rows: ExperimentRows, dosing: Dosing, expected: ExpectedColumns, variables: Collection[str]
+    experiment: Experiment,
+    rows: ExperimentRows,
+    dosing: DoseRows,
+    expected: ExpectedColumns,
+    variables: Collection[str],
 ) -> Experiment:
     """The experiment with its times, and a column for each of the `variables`.
 
@@ -81,7 +85,7 @@ def with_measurements(
     )
 
 
-def _cells(rows: ExperimentRows, name: str, variable: Variable, dosing: Dosing, start: float) -> _Cells:
+def _cells(rows: ExperimentRows, name: str, variable: Variable, dosing: DoseRows, start: float) -> _Cells:
     found = [_Cells(np.empty(0, np.intp), np.empty(0), np.empty(0, np.int32))]
     for column in rows.columns.observed.get(name, ()):
         value, side = rows.measurements(column), rows.sides(column)

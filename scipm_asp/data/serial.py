@@ -23,7 +23,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """Empty fields are left out, so the fields that format 1 lacked need no special case."""
 
 
-class _Signal(_Stored):
+class _StoredSignal(_Stored):
     time: Annotated[list[float], msgspec.Meta(min_length=1)]
     value: list[float]
     hold: bool
@@ -33,7 +33,7 @@ class _Signal(_Stored):
         _require(bool((np.diff(self.time) > 0).all()), "times must rise")
 
 
-class _Doses(_Stored):
+class _StoredDoses(_Stored):
     time: list[float]
     amount: list[float]
     turn: list[_Turn]
@@ -52,17 +52,17 @@ class _Range(_Stored):
         _require(self.low <= self.high, "low must not be above high")
 
 
-class _Experiment(_Stored):
+class _StoredExperiment(_Stored):
     name: str
     start: float
     epoch: str | None
     time: Annotated[list[float | Literal["inf"]], msgspec.Meta(min_length=1)]
     observed: dict[str, _Gapped]
-    inputs: dict[str, _Signal]
+    inputs: dict[str, _StoredSignal]
     initial: dict[str, float]
     censored: dict[str, list[Literal[-1, 0, 1]]] = {}
-    doses: dict[str, _Doses] = {}
-    infusions: dict[str, _Signal] = {}
+    doses: dict[str, _StoredDoses] = {}
+    infusions: dict[str, _StoredSignal] = {}
     turn: list[_Turn] | None = None
     constants: dict[str, float] = {}
     row_values: dict[str, _Gapped] = {}
@@ -82,9 +82,9 @@ class _Experiment(_Stored):
             datetime.fromisoformat(self.epoch)
 
 
-class _Dataset(_Stored):
+class _StoredDataset(_Stored):
     columns: dict[str, str]
-    experiments: Annotated[list[_Experiment], msgspec.Meta(min_length=1)]
+    experiments: Annotated[list[_StoredExperiment], msgspec.Meta(min_length=1)]
     fitted_initial: dict[str, _Range]
     unused_columns: list[str]
     headers: dict[str, str] = {}
@@ -106,7 +106,7 @@ def _as_long_as(time: Sized, columns: Iterable[Sized]) -> None:
 
 def dump_dataset(dataset: Dataset) -> str:
     """The dataset's text, without the files and lines that it came from."""
-    stored = _Dataset(
+    stored = _StoredDataset(
         dataset.columns,
         [_dump_experiment(experiment) for experiment in dataset.experiments],
         {name: _Range(float(low), float(high), shared) for name, (low, high, shared) in dataset.fitted_initial.items()},
@@ -120,7 +120,7 @@ def dump_dataset(dataset: Dataset) -> str:
 def parse_dataset(text: str) -> Dataset:
     """The dataset that `dump_dataset` wrote. Anything else raises `InputError`."""
     try:
-        stored = msgspec.json.decode(text, type=_Dataset)
+        stored = msgspec.json.decode(text, type=_StoredDataset)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"the stored data are damaged: {error}", mend="Solve again, into a new folder.") from error
     return Dataset(
@@ -133,8 +133,8 @@ def parse_dataset(text: str) -> Dataset:
     )
 
 
-def _dump_experiment(experiment: Experiment) -> _Experiment:
-    return _Experiment(
+def _dump_experiment(experiment: Experiment) -> _StoredExperiment:
+    return _StoredExperiment(
         name=experiment.name,
         start=float(experiment.start),
         epoch=experiment.epoch,
@@ -143,7 +143,7 @@ def _dump_experiment(experiment: Experiment) -> _Experiment:
         inputs=_dump_signals(experiment.inputs),
         initial={name: float(value) for name, value in experiment.initial.items()},
         censored={name: sides.tolist() for name, sides in experiment.censored.items()},
-        doses={name: _Doses(*(array.tolist() for array in own)) for name, own in experiment.doses.items()},
+        doses={name: _StoredDoses(*(array.tolist() for array in own)) for name, own in experiment.doses.items()},
         infusions=_dump_signals(experiment.infusions),
         turn=None if experiment.turn is None else experiment.turn.tolist(),
         constants={name: float(value) for name, value in experiment.constants.items()},
@@ -154,7 +154,7 @@ def _dump_experiment(experiment: Experiment) -> _Experiment:
     )
 
 
-def _parse_experiment(stored: _Experiment) -> Experiment:
+def _parse_experiment(stored: _StoredExperiment) -> Experiment:
     return Experiment(
         name=stored.name,
         start=stored.start,
@@ -182,11 +182,11 @@ def _dump_columns(columns: Mapping[str, Floats]) -> dict[str, _Gapped]:
     return {name: [None if x != x else x for x in column.tolist()] for name, column in columns.items()}
 
 
-def _dump_signals(signals: Mapping[str, Signal]) -> dict[str, _Signal]:
-    return {name: _Signal(time.tolist(), value.tolist(), hold) for name, (time, value, hold) in signals.items()}
+def _dump_signals(signals: Mapping[str, Signal]) -> dict[str, _StoredSignal]:
+    return {name: _StoredSignal(time.tolist(), value.tolist(), hold) for name, (time, value, hold) in signals.items()}
 
 
-def _parse_signals(signals: Mapping[str, _Signal]) -> dict[str, Signal]:
+def _parse_signals(signals: Mapping[str, _StoredSignal]) -> dict[str, Signal]:
     return {name: Signal(_floats(own.time), _floats(own.value), own.hold) for name, own in signals.items()}
 
 

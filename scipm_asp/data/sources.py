@@ -12,7 +12,7 @@ from scipm_asp.data.text import read_delimited
 from scipm_asp.data.workbooks import is_workbook, read_workbook
 from scipm_asp.errors import InputError, Location
 
-Source = Any  # A path, a mapping of names to columns, a structured array or a data frame.
+TableSource = Any  # A path, a mapping of names to columns, a structured array or a data frame.
 
 
 def read_table(path: str | os.PathLike[str], expect: Iterable[str] = (), sheet: str | int | None = None) -> Table:
@@ -22,7 +22,7 @@ def read_table(path: str | os.PathLike[str], expect: Iterable[str] = (), sheet: 
 
 
 def read_tables(
-    sources: Source | list[Source], expect: Iterable[str], kind: str, sheet: str | int | None
+    sources: TableSource | list[TableSource], expect: Iterable[str], kind: str, sheet: str | int | None
 ) -> list[Table]:
     """One table for each source. `kind` names those that are not files."""
     listed = list(sources) if isinstance(sources, list | tuple) else [sources]

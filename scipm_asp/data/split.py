@@ -10,13 +10,13 @@ from scipm_asp.data.columns import ExpectedColumns, TableOptions
 from scipm_asp.data.initial import at_start, before_rest, check_same_start, fitted_initial, mean_at_start
 from scipm_asp.data.load import DatasetReader
 from scipm_asp.data.measurements import absent_states, check_families, without
-from scipm_asp.data.sources import Source
+from scipm_asp.data.sources import TableSource
 from scipm_asp.data.types import Dataset, Experiment
 from scipm_asp.errors import InputError, Location
 from scipm_asp.library.types import Library
 
 
-def load_data(library: Library, sources: Source | list[Source], **options: Unpack[TableOptions]) -> Dataset:
+def load_data(library: Library, sources: TableSource | list[TableSource], **options: Unpack[TableOptions]) -> Dataset:
     """Read experiments to fit.
 
     A source is a path, a mapping of names to columns, a structured array or a pandas frame. Each is one experiment,
@@ -27,10 +27,10 @@ def load_data(library: Library, sources: Source | list[Source], **options: Unpac
 
 def load_split(
     library: Library,
-    sources: Source | list[Source],
+    sources: TableSource | list[TableSource],
     *,
     holdout: float | None = None,
-    test: Source | list[Source] | None = None,
+    test: TableSource | list[TableSource] | None = None,
     **options: Unpack[TableOptions],
 ) -> tuple[Dataset, Dataset | None]:
     """Read data to fit, and data to test on: the last `holdout` fraction of each experiment, or the `test` sources.

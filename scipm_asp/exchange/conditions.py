@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, cycle
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.exchange.experiments import Experiment, Period
-from scipm_asp.exchange.network import TIME, Event, Network
+from scipm_asp.exchange.experiments import Period, PetabExperiment
+from scipm_asp.exchange.network import TIME, Network, NetworkEvent
 from scipm_asp.expressions.tree import Expr, apply, number, symbol
 
 Record = dict[str, float]  # a row of data, with its time under `TIME.name`
@@ -19,7 +19,9 @@ _RESTART = -1  # the code of the step to a fresh period
 _MAX_PIECES = 20  # a longer choice is split in halves, to stay well inside the limit on nesting
 
 
-def add_conditions(network: Network, experiments: Mapping[str, Experiment], where: Location) -> dict[str, list[Record]]:
+def add_conditions(
+    network: Network, experiments: Mapping[str, PetabExperiment], where: Location
+) -> dict[str, list[Record]]:
     """Make the network follow the experiments' conditions, and give a row of data for each period."""
     starts = {own.start for own in experiments.values()}
     rests = [own.periods[0] for own in experiments.values() if own.rests]
@@ -30,7 +32,7 @@ def add_conditions(network: Network, experiments: Mapping[str, Experiment], wher
         # conditions and then start afresh, and those that start later wait at rest.
         periods = [own.periods if own.rests else _afresh(rests[0], *own.periods) for own in experiments.values()]
         _check_waiting(network, len(rests) < len(periods), len(starts) > 1, where)
-    writer = _Writer(network, periods, min(starts))
+    writer = _ConditionWriter(network, periods, min(starts))
     writer.write()
     return dict(zip(experiments, writer.records, strict=True))
 
@@ -49,7 +51,7 @@ def _check_waiting(network: Network, only_some: bool, staggered: bool, where: Lo
         raise InputError(cause, where)
 
 
-class _Writer:
+class _ConditionWriter:
     def __init__(self, network: Network, experiments: list[list[Period]], start: float) -> None:
         self.network, self.experiments = network, experiments
         self.periods = list(chain(*experiments))
@@ -140,9 +142,9 @@ class _Writer:
             steps.append(own)
         if any(map(any, steps)):
             step = self._column(_STEP, steps)
-            events = [Event(apply("eq", step, number(code)), dict(key)) for (key, _), code in codes.items()]
+            events = [NetworkEvent(apply("eq", step, number(code)), dict(key)) for (key, _), code in codes.items()]
             if _RESTART in chain(*steps):
-                self.network.restart = Event(apply("eq", step, number(_RESTART)), {})
+                self.network.restart = NetworkEvent(apply("eq", step, number(_RESTART)), {})
                 events.append(self.network.restart)
             self.network.events[:0] = events  # they come before the model's own
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from scipm_asp.exchange.network import TIME, Event, Network
+from scipm_asp.exchange.network import TIME, Network, NetworkEvent
 from scipm_asp.expressions.algebra import ZERO, mul
 from scipm_asp.expressions.tree import Expr, apply, symbol
 
@@ -12,25 +12,27 @@ class SbmlEvent(NamedTuple):
     """An `early` event reads the values from when it was triggered. Unless `persistent`, another can call it off."""
 
     id: str
-    event: Event
+    event: NetworkEvent
     early: bool
     persistent: bool
 
 
 def add_events(network: Network, events: Sequence[SbmlEvent], concentrations: Mapping[str, str]) -> None:
     """Add events that are in order of priority. `concentrations` has the compartment of each state that is one."""
-    saving, applied = [], list[Event]()
+    saving, applied = [], list[NetworkEvent]()
     for name, (when, values, at_start), early, persistent in events:
         changed = {target for other in applied if not _apart(when, other.when) for target in other.assignments}
         if early and changed & network.reads(*values.values()):
             # An event that comes before all others keeps the values in states of their own.
-            saving.append(Event(when, {f"{name}.{target}.saved": value for target, value in values.items()}, at_start))
+            saving.append(
+                NetworkEvent(when, {f"{name}.{target}.saved": value for target, value in values.items()}, at_start)
+            )
             network.initial |= dict.fromkeys(saving[-1].assignments, ZERO)
             values = dict(zip(values, map(symbol, saving[-1].assignments), strict=True))
         values = _diluted(dict(network.assignment(*pair) for pair in values.items()), concentrations)
         if not persistent and changed & network.reads(when):
             values = {target: apply("if", when, value, symbol(target)) for target, value in values.items()}
-        applied.append(Event(when, values, at_start))
+        applied.append(NetworkEvent(when, values, at_start))
     network.events += [*saving, *applied]
 
 

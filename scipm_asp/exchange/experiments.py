@@ -27,7 +27,7 @@ class Period(NamedTuple):
     fresh: bool = False
 
 
-class Experiment(NamedTuple):
+class PetabExperiment(NamedTuple):
     periods: list[Period]
     measurements: list[Row]
 
@@ -48,7 +48,7 @@ class ExperimentReader:
         self.targets = {*network.ids, *outputs}
         self.conditions: dict[str, dict[str, Expr]] = {}
 
-    def version_1(self, measurements: list[Row]) -> dict[str, Experiment]:
+    def version_1(self, measurements: list[Row]) -> dict[str, PetabExperiment]:
         """An experiment for each pair of a pre-equilibration and a simulation condition."""
         for name, row in by_id(read_rows(self.condition_files, "conditionId"), "conditionId").items():
             targets = [column for column in row.cells if column not in ("conditionId", "conditionName")]
@@ -60,12 +60,12 @@ class ExperimentReader:
         for (before, during), rows in pairs.items():
             steps = [(-math.inf, before), (0.0, during)] if before else [(0.0, during)]
             periods = [Period(time, self._condition(name, rows[0])) for time, name in steps]
-            experiments[f"{during} after {before}" if before and uses[during] > 1 else during] = Experiment(
+            experiments[f"{during} after {before}" if before and uses[during] > 1 else during] = PetabExperiment(
                 periods, rows
             )
         return experiments
 
-    def version_2(self, measurements: list[Row], experiment_files: list[Path]) -> dict[str, Experiment]:
+    def version_2(self, measurements: list[Row], experiment_files: list[Path]) -> dict[str, PetabExperiment]:
         """Those experiments of the table that have measurements."""
         for row in read_rows(self.condition_files, "conditionId", "targetId", "targetValue"):
             change = self._change(row.text("targetId"), row.text("targetValue"), row)
@@ -86,7 +86,9 @@ class ExperimentReader:
         for name, rows in measured.items():
             periods = [Period(time, changes) for time, changes in sorted(steps.get(name, {}).items())]
             periods += [] if periods and periods[-1].time > -math.inf else [Period(0.0, {})]
-            experiments[name or (f"({_UNNAMED})" if _UNNAMED in measured else _UNNAMED)] = Experiment(periods, rows)
+            experiments[name or (f"({_UNNAMED})" if _UNNAMED in measured else _UNNAMED)] = PetabExperiment(
+                periods, rows
+            )
         return experiments
 
     def _condition(self, name: str, row: Row) -> dict[str, Expr]:

@@ -44,7 +44,7 @@ class Reaction(NamedTuple):
     changes: tuple[Change, ...]
 
 
-class Event(NamedTuple):
+class NetworkEvent(NamedTuple):
     """With `at_start`, the event also fires if its condition holds from the start."""
 
     when: Expr
@@ -67,7 +67,7 @@ class Network:
     rules: dict[str, Expr] = field(default_factory=dict)
     rates: dict[str, Expr] = field(default_factory=dict)
     reactions: list[Reaction] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    events: list[NetworkEvent] = field(default_factory=list)
     amounts: dict[str, tuple[str, str]] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     places: dict[str, Location] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Network:
     inputs: list[str] = field(default_factory=list)
     observed: dict[str, Noise] = field(default_factory=dict)
     steady: bool = False
-    restart: Event | None = None  # one of the events, which is to put every state back to its initial value
+    restart: NetworkEvent | None = None  # one of the events, which is to put every state back to its initial value
     lasting: bool = True  # False in PEtab 1, whose constants follow each period's conditions alone
     start: float | None = 0.0  # None if experiments start at different times
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from scipm_asp.errors import InputError, unknown
 from scipm_asp.exchange.conditions import Record
-from scipm_asp.exchange.experiments import Experiment
+from scipm_asp.exchange.experiments import PetabExperiment
 from scipm_asp.exchange.formulas import parse_formula
 from scipm_asp.exchange.network import TIME, Network, check_names, check_size
 from scipm_asp.exchange.parameters import LOG_BASES
@@ -82,7 +82,7 @@ def read_observables(files: list[Path]) -> dict[str, Observable]:
 def add_measurements(
     network: Network,
     observables: Mapping[str, Observable],
-    experiments: Mapping[str, Experiment],
+    experiments: Mapping[str, PetabExperiment],
     data: Mapping[str, list[Record]],
 ) -> None:
     """Add an observed variable for each variant of the observables, and put the measurements in `data`."""
@@ -112,7 +112,7 @@ def add_measurements(
 
 
 def _variants(
-    network: Network, observables: Mapping[str, Observable], experiments: Mapping[str, Experiment]
+    network: Network, observables: Mapping[str, Observable], experiments: Mapping[str, PetabExperiment]
 ) -> dict[_Variant, list[_Measurement]]:
     found, known = defaultdict(list), set(network.ids)
     for experiment, (_, rows) in experiments.items():

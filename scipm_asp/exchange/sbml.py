@@ -18,7 +18,7 @@ from scipm_asp.errors import InputError, Location, unknown
 from scipm_asp.exchange.events import SbmlEvent, add_events
 from scipm_asp.exchange.functions import as_condition, as_number
 from scipm_asp.exchange.mathml import MathReader
-from scipm_asp.exchange.network import TIME, Change, Event, Network, Reaction, check_names, check_size
+from scipm_asp.exchange.network import TIME, Change, Network, NetworkEvent, Reaction, check_names, check_size
 from scipm_asp.expressions.algebra import ONE, ZERO, add, mul, neg
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute, symbol, walk
 from scipm_asp.files import read_text
@@ -247,7 +247,7 @@ class _Reader:
             self._target(own.getVariable(), own): as_number(self._formula(own))
             for own in element.getListOfEventAssignments()
         }
-        event = Event(self._trigger(element), values, not trigger.getInitialValue())
+        event = NetworkEvent(self._trigger(element), values, not trigger.getInitialValue())
         return SbmlEvent(name, event, element.getUseValuesFromTriggerTime(), trigger.getPersistent())
 
     def _trigger(self, event: Any) -> Expr:

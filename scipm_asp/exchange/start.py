@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from scipm_asp.errors import InputError
-from scipm_asp.exchange.network import TIME, Event, Network, check_size
+from scipm_asp.exchange.network import TIME, Network, NetworkEvent, check_size
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import Expr, apply, names, number, substitute
 
@@ -30,7 +30,7 @@ def resolve_initial_values(network: Network) -> None:
         )
 
 
-def _fire(network: Network, event: Event, holds: Expr) -> None:
+def _fire(network: Network, event: NetworkEvent, holds: Expr) -> None:
     for other in network.events:
         for name in network.reads(other.when) & event.assignments.keys() if other.when is not event.when else ():
             cause = f"an event that may fire at the start and sets '{name}', which another trigger reads,"

@@ -9,7 +9,7 @@ import yaml
 from scipm_asp.data.types import Experiment
 from scipm_asp.dynamics.system import System, Term
 from scipm_asp.estimation.unknowns import group_name
-from scipm_asp.export.petab_observables import MEASUREMENTS, OBSERVABLES, Observable
+from scipm_asp.export.petab_observables import MEASUREMENTS, OBSERVABLES, ExportedObservable
 from scipm_asp.export.petab_periods import STARTED, Changes, Periods, line_of
 from scipm_asp.export.petab_tables import Row, formula, parameter_table, table
 from scipm_asp.export.portable import integrable
@@ -22,7 +22,7 @@ from scipm_asp.results.model import Model
 
 def petab(model: Model) -> dict[str, str]:
     """The text of each file of the problem, by its name. The first is the YAML file that names the others."""
-    files = _Writer(model).files()
+    files = _ProblemWriter(model).files()
     problem = {"format_version": "2.0.0", "model_files": {"model": {"location": "model.xml", "language": "sbml"}}}
     problem |= {f"{name.removesuffix('s.tsv')}_files": [name] for name in files if name.endswith(".tsv")}
     return {"problem.yaml": yaml.safe_dump(problem, sort_keys=False), **files}
@@ -38,7 +38,7 @@ def _still_at_rest(system: System) -> System:
     return replace(system, terms=terms, inputs=(*system.inputs, STARTED))
 
 
-class _Writer:
+class _ProblemWriter:
     def __init__(self, model: Model) -> None:
         self._model, measured = model, model.prepared.measured
         self._experiments = model.experiments
@@ -57,7 +57,7 @@ class _Writer:
         self._complete_model()
         self._fitted_parameters()
         pairs = zip(self._model.prepared.measured.values(), self._model.problem.noise, strict=True)
-        observables = [Observable(self._model, *pair, self._written.identifiers.new) for pair in pairs]
+        observables = [ExportedObservable(self._model, *pair, self._written.identifiers.new) for pair in pairs]
         formulas = [row for own in observables for row in own.rows(self._ids, self._estimate)]
         conditions: list[Row] = []
         experiments: list[Row] = []

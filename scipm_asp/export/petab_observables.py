@@ -25,7 +25,7 @@ _MEASURED = symbol("<measured>")
 Estimate = Callable[[str, Parameter, float], Expr]  # adds a fitted value by name, range and value, and gives its symbol
 
 
-class Observable:
+class ExportedObservable:
     """One observed variable of a model. `new_id` hands out ids."""
 
     def __init__(self, model: Model, measured: Measured, noise: VariableNoise, new_id: Callable[[str], str]) -> None:

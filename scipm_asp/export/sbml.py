@@ -51,7 +51,7 @@ def _follows_dose(experiment: Experiment, time: float) -> bool:
     return bool(experiment.turn is not None and rows.any() and experiment.turn[rows].all())
 
 
-class _Experiment:
+class _ExperimentWriter:
     """Adds an experiment to a model."""
 
     def __init__(self, model: Model, case: Case) -> None:
@@ -168,4 +168,4 @@ class _Experiment:
 
 def sbml(model: Model, experiment: int | str | None) -> str:
     """The model with the initial values, inputs and doses of an experiment, by default the first."""
-    return libsbml.writeSBMLToString(_Experiment(model, cases(model, experiment)[0]).written.document)
+    return libsbml.writeSBMLToString(_ExperimentWriter(model, cases(model, experiment)[0]).written.document)

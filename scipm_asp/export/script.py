@@ -62,7 +62,7 @@ class _Function(NamedTuple):
     results: list[str]
 
 
-class _Term(NamedTuple):
+class _LikelihoodTerm(NamedTuple):
     """One action of the likelihood. Its results are the deviance, the rest, and the new value of each of `states`."""
 
     name: str
@@ -99,7 +99,7 @@ class _Script:
         self.ids |= {SIMULATED.name: "simulated", MEASURED.name: "measured", SIDE.name: "side"}
         self._part = cache(lambda place: identifiers.new(f"part_{place}"))
         self._conditions: dict[Expr, int] = {}
-        self.terms: list[_Term] = []
+        self.terms: list[_LikelihoodTerm] = []
         self.agendas: list[list[tuple[str, dict[str, Any]]]] = [[] for _ in shown]
         if self.whole:
             self._write_likelihood()
@@ -145,7 +145,7 @@ class _Script:
             name = self._identifiers.new(f"{'update' if action.pool < 0 else 'score'} {variable}")
             pool = likelihood.pools[action.pool].name if action.pool > 0 else None
             states = [state for state, _ in action.assignments]
-            self.terms.append(_Term(name, variable, pool, states, list(columns), self.function(parts, data)))
+            self.terms.append(_LikelihoodTerm(name, variable, pool, states, list(columns), self.function(parts, data)))
             rows = np.searchsorted(timeline.row_stop, stops)
             columns = {"time": times[rows], **({"turn": turns[rows]} if turns.any() else {}), **columns}
             for experiment in np.unique(owners := timeline.experiment_of(stops)).tolist():

@@ -10,7 +10,7 @@ from scipm_asp.errors import InputError, Location
 from scipm_asp.exchange import load_source
 from scipm_asp.learning.language import Language
 from scipm_asp.learning.matching import Matcher
-from scipm_asp.learning.rankings import Source, read_rankings
+from scipm_asp.learning.rankings import RankingSource, read_rankings
 from scipm_asp.learning.result import Assessment, assess
 from scipm_asp.learning.search import BeamSearch
 from scipm_asp.library import dump_library, parse_library
@@ -22,7 +22,7 @@ __all__ = ["Assessment", "evaluate", "learn"]
 
 def learn(
     library: Library | str | Path,
-    rankings: Source | Iterable[Source],
+    rankings: RankingSource | Iterable[RankingSource],
     *,
     rank: str | None = None,
     recall: float = 0.9,
@@ -63,7 +63,7 @@ def learn(
 def evaluate(
     library: Library | str | Path,
     constraints: Mapping[str, Constraint] | str | Path,
-    rankings: Source | Iterable[Source],
+    rankings: RankingSource | Iterable[RankingSource],
     *,
     rank: str | None = None,
 ) -> Assessment:

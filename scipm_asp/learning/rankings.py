@@ -30,8 +30,8 @@ class RankedRun(Protocol):
     def scores(self, rank: str | None = None) -> list[tuple[Structure, float]]: ...
 
 
-Source = RankedRun | str | os.PathLike[str] | Sequence[tuple[Structure | str, float]]
-Row = tuple[Structure | str, float, Location]
+RankingSource = RankedRun | str | os.PathLike[str] | Sequence[tuple[Structure | str, float]]
+_Scored = tuple[Structure | str, float, Location]
 
 
 class Ranking(NamedTuple):
@@ -55,7 +55,7 @@ class Ranking(NamedTuple):
         return (better + tied * (number - better.sum()) / tied.sum()) / number
 
 
-class Pool:
+class PooledRankings:
     """Several rankings end to end. `runs` numbers each model's ranking, as scores compare only within one.
 
     `unseen` is the share of the space's `size` structures that no ranking holds.
@@ -70,7 +70,7 @@ class Pool:
         self.unseen = 1 - len(set(self.structures)) / size
 
 
-def read_rankings(sources: Source | Iterable[Source], space: Space, rank: str | None) -> Pool:
+def read_rankings(sources: RankingSource | Iterable[RankingSource], space: Space, rank: str | None) -> PooledRankings:
     rankings: list[Ranking] = []
     for number, source in enumerate(_listed(sources), 1):
         ranking = _read(source, f"ranking {number}", space, rank)
@@ -79,24 +79,24 @@ def read_rankings(sources: Source | Iterable[Source], space: Space, rank: str | 
                 mend = "Give it once: a repeat would count as new evidence."
                 raise InputError(f"this is the same ranking as {other.name}", Location(ranking.name), mend)
         rankings.append(ranking)
-    return Pool(rankings, space.count())
+    return PooledRankings(rankings, space.count())
 
 
-def _listed(sources: Source | Iterable[Source]) -> list[Source]:
+def _listed(sources: RankingSource | Iterable[RankingSource]) -> list[RankingSource]:
     """One source or several, as a list of them."""
     if isinstance(sources, Mapping):
         return [list(sources.items())]
     if not isinstance(sources, Iterable) or isinstance(sources, str) or hasattr(sources, "scores"):
-        return [cast(Source, sources)]
+        return [cast(RankingSource, sources)]
     found = list(sources)
     if not found:
         raise InputError("there are no ranked models", mend="Give a run, a CSV file or (structure, score) pairs.")
     first = found[0]
     is_pair = isinstance(first, tuple | list) and len(first) == 2 and isinstance(first[0], Structure | str)
-    return cast(list[Source], [found] if is_pair else found)
+    return cast(list[RankingSource], [found] if is_pair else found)
 
 
-def _read(source: Source, name: str, space: Space, rank: str | None) -> Ranking:
+def _read(source: RankingSource, name: str, space: Space, rank: str | None) -> Ranking:
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         if Path(name).is_dir():
@@ -134,7 +134,7 @@ def _rank_run(name: str, run: RankedRun, space: Space, rank: str | None) -> Rank
     return ranking._replace(rivals=rivals, by_evidence=evidence == rank)
 
 
-def _table(path: str) -> Iterator[Row]:
+def _table(path: str) -> Iterator[_Scored]:
     wanted = "processes", "score"
     cells = read_table(path, wanted)
     header = [name.casefold() for name in cells.header]
@@ -149,7 +149,7 @@ def _table(path: str) -> Iterator[Row]:
     return ((text, score, cells.where(row)) for row, (text, score) in enumerate(zip(texts, scores, strict=True)))
 
 
-def _rank(name: str, rows: Iterable[Row], space: Space) -> Ranking:
+def _rank(name: str, rows: Iterable[_Scored], space: Space) -> Ranking:
     """A structure that is listed twice keeps its better score, and one that the library rules out is left out."""
     known: dict[Instance | str, Instance] = {}
     lowest: dict[Structure, float] = {}

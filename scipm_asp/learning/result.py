@@ -8,7 +8,7 @@ import numpy as np
 
 from scipm_asp.learning.evidence import auc
 from scipm_asp.learning.matching import Matcher
-from scipm_asp.learning.rankings import Pool, Ranking, valid_among
+from scipm_asp.learning.rankings import PooledRankings, Ranking, valid_among
 from scipm_asp.library import dump_constraints
 from scipm_asp.library.types import Constraint, Library
 from scipm_asp.space import Space, brief, own_asp
@@ -84,7 +84,7 @@ class Assessment:
 
 
 def assess(
-    library: Library, space: Space, constraints: dict[str, Constraint], pool: Pool, matcher: Matcher
+    library: Library, space: Space, constraints: dict[str, Constraint], pool: PooledRankings, matcher: Matcher
 ) -> Assessment:
     """Measure `constraints`. The counts and the recall are clingo's own."""
     narrowed = replace(library, constraints=dict(sorted((library.constraints | constraints).items())))
@@ -106,7 +106,7 @@ def assess(
     )
 
 
-def _verdicts(library: Library, name: str, constraint: Constraint, pool: Pool) -> list[bool]:
+def _verdicts(library: Library, name: str, constraint: Constraint, pool: PooledRankings) -> list[bool]:
     space = Space(replace(library, constraints=library.constraints | {name: constraint}))
     kept = set(valid_among(list(pool.structures), space))
     return [structure in kept for structure in pool.structures]

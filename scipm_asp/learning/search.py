@@ -11,7 +11,7 @@ import numpy as np
 from scipm_asp.learning.evidence import Gain
 from scipm_asp.learning.language import GROWING, TYPES, Language
 from scipm_asp.learning.matching import Matcher, entities, qualifiers
-from scipm_asp.learning.rankings import Pool, Ranking
+from scipm_asp.learning.rankings import PooledRankings, Ranking
 from scipm_asp.library.types import Constraint
 
 SIGNIFICANCE = 0.05
@@ -21,14 +21,14 @@ _SLACK = 3  # where the rivals are protected, this many times as much may be los
 
 
 @dataclass(eq=False)
-class _Node:
+class _Candidate:
     """A candidate that passes the tests that do not depend on the others chosen."""
 
     constraint: Constraint
     bits: np.ndarray
     cost: float
     pattern: tuple[str, frozenset[str], int]
-    children: "list[_Node] | None" = None
+    children: "list[_Candidate] | None" = None
 
     @property
     def preference(self) -> tuple[float, int, int]:
@@ -48,7 +48,7 @@ class BeamSearch:
     """Chooses constraints for the models of `pool`, with the options of `learn`."""
 
     def __init__(
-        self, pool: Pool, language: Language, matcher: Matcher, recall: float, beam: int, support: int
+        self, pool: PooledRankings, language: Language, matcher: Matcher, recall: float, beam: int, support: int
     ) -> None:
         self._pool, self._language, self._matcher = pool, language, matcher
         self._beam, self._support = beam, support
@@ -57,8 +57,8 @@ class BeamSearch:
             for start, ranking in zip(pool.starts, pool.rankings, strict=True)
             for shares, least in _protected(ranking, recall)
         ]
-        self._nodes: dict[Constraint, _Node | None] = {}
-        self._searched: dict[frozenset[_Node], tuple[_Node | None, float]] = {}
+        self._nodes: dict[Constraint, _Candidate | None] = {}
+        self._searched: dict[frozenset[_Candidate], tuple[_Candidate | None, float]] = {}
         (self._roots,) = self._match([language.roots()])
 
     def run(self) -> list[Constraint]:
@@ -66,7 +66,7 @@ class BeamSearch:
 
         A candidate enters on weaker evidence than it needs to stay, as it may stand out only once others are in.
         """
-        chosen: list[_Node] = []
+        chosen: list[_Candidate] = []
         visited = set()
         while frozenset(chosen) not in visited:
             visited.add(frozenset(chosen))
@@ -80,7 +80,7 @@ class BeamSearch:
                     chosen[position] = rival
         return [node.constraint for node in self._prune(chosen, _BAR)]
 
-    def _split(self, chosen: list[_Node]) -> list[_Node]:
+    def _split(self, chosen: list[_Candidate]) -> list[_Candidate]:
         """Try `necessary` for the items of each `always-together`, which can pose as several of those at once."""
         for node in [node for node in chosen if node.constraint.type == "always-together"]:
             others = [other for other in chosen if other is not node]
@@ -90,10 +90,10 @@ class BeamSearch:
                 chosen = split
         return chosen
 
-    def _total(self, chosen: list[_Node]) -> float:
+    def _total(self, chosen: list[_Candidate]) -> float:
         return sum(self._margins([node], chosen[:position])[0] for position, node in enumerate(chosen))
 
-    def _prune(self, chosen: list[_Node], bar: float) -> list[_Node]:
+    def _prune(self, chosen: list[_Candidate], bar: float) -> list[_Candidate]:
         """Drop the weakest until each, given the others, has a margin above `bar`."""
         while chosen:
             rests = [chosen[:position] + chosen[position + 1 :] for position in range(len(chosen))]
@@ -103,16 +103,16 @@ class BeamSearch:
             chosen = rests[int(np.argmin(margins))]
         return chosen
 
-    def _gain(self, others: Sequence[_Node]) -> Gain:
+    def _gain(self, others: Sequence[_Candidate]) -> Gain:
         chosen = (self._matcher.unpack(node.bits) for node in others)
         return Gain(self._pool.scores, self._pool.runs, chosen, self._pool.unseen)
 
-    def _margins(self, nodes: Sequence[_Node], others: Sequence[_Node]) -> np.ndarray:
+    def _margins(self, nodes: Sequence[_Candidate], others: Sequence[_Candidate]) -> np.ndarray:
         """Evidence less cost, given `others`."""
         evidence = map(self._gain(others).evidence, self._unpacked([node.bits for node in nodes]))
         return np.concatenate([*evidence]) - [node.cost for node in nodes]
 
-    def _best(self, others: Sequence[_Node]) -> tuple[_Node | None, float]:
+    def _best(self, others: Sequence[_Candidate]) -> tuple[_Candidate | None, float]:
         """The candidate with the widest margin given `others`, and that margin."""
         if (key := frozenset(others)) not in self._searched:
             self._searched[key] = None, -math.inf
@@ -121,11 +121,11 @@ class BeamSearch:
                 self._searched[key] = finalists[int(np.argmax(margins))], float(margins.max())
         return self._searched[key]
 
-    def _finalists(self, others: Sequence[_Node]) -> list[_Node]:
+    def _finalists(self, others: Sequence[_Candidate]) -> list[_Candidate]:
         """The beams once they stagnate. Each type and pattern of qualifiers has one, so none crowds out another."""
         gain = self._gain(others)
-        promise: dict[_Node, float] = {}
-        beams: dict[object, list[_Node]] = defaultdict(list)
+        promise: dict[_Candidate, float] = {}
+        beams: dict[object, list[_Candidate]] = defaultdict(list)
         fresh, seen = self._roots, set(self._roots)
         while fresh:
             values = (
@@ -137,7 +137,7 @@ class BeamSearch:
                     promise[node] = value
                     beams[node.pattern].append(node)
             for pattern, nodes in beams.items():
-                distinct: dict[bytes, _Node] = {}
+                distinct: dict[bytes, _Candidate] = {}
                 for node in sorted(nodes, key=lambda node: (-promise[node], node.preference)):
                     distinct.setdefault(node.bits.tobytes(), node)
                     if len(distinct) == self._beam:
@@ -149,14 +149,14 @@ class BeamSearch:
             seen.update(fresh)
         return [node for nodes in beams.values() for node in nodes]
 
-    def _children(self, nodes: list[_Node]) -> list[_Node]:
+    def _children(self, nodes: list[_Candidate]) -> list[_Candidate]:
         unopened = [node for node in nodes if node.children is None]
         found = self._match([self._language.specialise(node.constraint) for node in unopened])
         for node, children in zip(unopened, found, strict=True):
             node.children = children
         return [child for node in nodes for child in node.children or ()]
 
-    def _match(self, families: list[list[Constraint]]) -> list[list[_Node]]:
+    def _match(self, families: list[list[Constraint]]) -> list[list[_Candidate]]:
         """Each family less the candidates that lack support or lose the best models. Further steps would not help."""
         new = [c for c in dict.fromkeys(c for family in families for c in family) if c not in self._nodes]
         self._nodes.update(dict.fromkeys(new))
@@ -167,7 +167,7 @@ class BeamSearch:
             for (constraint, bits), passes in zip(islice(pending, len(rows)), fit, strict=True):
                 if passes:
                     pattern = constraint.type, qualifiers(constraint.items), len(entities(constraint.items))
-                    self._nodes[constraint] = _Node(constraint, bits, self._language.cost(constraint), pattern)
+                    self._nodes[constraint] = _Candidate(constraint, bits, self._language.cost(constraint), pattern)
         return [[node for c in family if (node := self._nodes[c])] for family in families]
 
     def _admits(self, verdicts: np.ndarray) -> np.ndarray:

@@ -9,23 +9,23 @@ from scipm_asp.library.files import Definition
 from scipm_asp.library.formulas import Scope, bound_to
 from scipm_asp.library.parameters import build_parameter, check_units
 from scipm_asp.library.symmetry import check_symmetric
-from scipm_asp.library.syntax import Entries
+from scipm_asp.library.syntax import LocatedMapping
 from scipm_asp.library.types import Entity, EntityType, Event, Parameter, Process, Variable
 from scipm_asp.library.variables import build_variable
 
 MAX_ROLES = 16
 
 
-def _part(fields: Entries, key: str) -> Entries:
-    return fields.get(key) or Entries()
+def _part(fields: LocatedMapping, key: str) -> LocatedMapping:
+    return fields.get(key) or LocatedMapping()
 
 
-def _parameters(fields: Entries) -> dict[str, Parameter]:
+def _parameters(fields: LocatedMapping) -> dict[str, Parameter]:
     found = _part(fields, "parameters")
     return {name: build_parameter(found[name], found.at[name]) for name in sorted(found)}
 
 
-def _traits(fields: Entries, inherited: Mapping[str, float | str]) -> dict[str, float | str]:
+def _traits(fields: LocatedMapping, inherited: Mapping[str, float | str]) -> dict[str, float | str]:
     return {
         name: value for name, value in sorted({**inherited, **_part(fields, "traits")}.items()) if value is not None
     }
@@ -107,13 +107,13 @@ def build_process(name: str, entry: Definition, types: Mapping[str, EntityType])
     return process
 
 
-def _event(fields: Entries) -> Event:
+def _event(fields: LocatedMapping) -> Event:
     if not fields["set"]:
         raise InputError("the event sets nothing", fields.at["set"], "List new values, each as 'Role.x = ...'.")
     return Event(fields["when"], tuple(fields["set"]))
 
 
-def _roles(fields: Entries, types: Mapping[str, EntityType]) -> dict[str, tuple[str, ...]]:
+def _roles(fields: LocatedMapping, types: Mapping[str, EntityType]) -> dict[str, tuple[str, ...]]:
     relates = fields["relates"]
     if not 1 <= len(relates) <= MAX_ROLES:
         cause = f"a process has from 1 to {MAX_ROLES} roles, not {len(relates)}"

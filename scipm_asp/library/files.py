@@ -10,7 +10,7 @@ from scipm_asp.expressions.parse import excerpt
 from scipm_asp.files import read_text
 from scipm_asp.library.format import LIBRARY
 from scipm_asp.library.nodes import read_yaml
-from scipm_asp.library.syntax import Entries
+from scipm_asp.library.syntax import LocatedMapping
 from scipm_asp.resources import LIBRARIES
 
 EXAMPLES = LIBRARIES / "examples"
@@ -22,15 +22,15 @@ MAX_FILES = 100
 class LibraryFile:
     """One file's own fields, and the files that it includes, directly or not, in reading order."""
 
-    fields: Entries
+    fields: LocatedMapping
     included: list["LibraryFile"] = field(default_factory=list)
 
     @property
     def parts(self) -> list["LibraryFile"]:
         return [*self.included, self]
 
-    def section(self, name: str) -> Entries:
-        return self.fields.get(name) or Entries()
+    def section(self, name: str) -> LocatedMapping:
+        return self.fields.get(name) or LocatedMapping()
 
 
 class Definition(NamedTuple):

@@ -17,7 +17,7 @@ from scipm_asp.library.instances import in_label_order
 from scipm_asp.library.items import check_filler, check_qualifiers, resolve_item, split_items
 from scipm_asp.library.kinds import with_kinds
 from scipm_asp.library.parameters import build_parameter, check_units
-from scipm_asp.library.syntax import Entries, check_name, one_field
+from scipm_asp.library.syntax import LocatedMapping, check_name, one_field
 from scipm_asp.library.types import Constraint, Library, Parameter, Rules
 from scipm_asp.library.variables import as_column
 from scipm_asp.structure import Instance
@@ -81,7 +81,7 @@ def parse_format_1(text: str, name: str) -> Library:
 
 
 def _entity_file(entities: Mapping[str, str]) -> LibraryFile:
-    section, fields = Entries(), Entries()
+    section, fields = LocatedMapping(), LocatedMapping()
     for name, type_name in entities.items():
         where = Location(f"--entity {name}={type_name}")
         section.put(check_name(name, where), one_field("type", check_name(type_name, where), where), where)

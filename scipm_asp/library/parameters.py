@@ -17,7 +17,7 @@ from scipm_asp.library.syntax import (
     NAME,
     NUMBER,
     TEXT,
-    Entries,
+    LocatedMapping,
     Syntax,
     dashed,
     either,
@@ -74,7 +74,7 @@ def _prior_text(node: Any) -> Prior:
     return _prior(dashed(match[1]), [read_number(Node(text, node.where)) for text in texts], node.where)
 
 
-def _prior_fields(fields: Entries, where: Location) -> Prior:
+def _prior_fields(fields: LocatedMapping, where: Location) -> Prior:
     family = dashed(fields["family"])
     keys = dict.fromkeys([*PRIORS.get(family, ()), *(key for key in fields if key not in ("family", "description"))])
     return _prior(family, [fields.get(key) for key in keys], where)
@@ -121,7 +121,7 @@ PARAMETER = either(
 PARAMETERS = named(PARAMETER, "a mapping of parameters such as {rate: [0, 1]}")
 
 
-def build_parameter(fields: Entries, where: Location, base: Parameter | None = None) -> Parameter:
+def build_parameter(fields: LocatedMapping, where: Location, base: Parameter | None = None) -> Parameter:
     """The parameter that `fields` state at `where`. What they leave out is kept from `base`, as far as it applies."""
     value, ends = fields.get("value"), fields.get("range")
     if (value is None) == (ends is None) and (ends or not (base or fields.get("unit"))):

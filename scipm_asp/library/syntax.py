@@ -16,7 +16,7 @@ NUMBER_LIKE = re.compile(r"[-+−]?([\d.,][-+\d.,e\s]*|\.?(inf|infinity|nan))", 
 _COMMAS = "Inside { }, YAML ends a value at a comma and needs a space after a colon. Quote a text that has commas."
 
 
-class Entries(dict[str, Any]):
+class LocatedMapping(dict[str, Any]):
     """A mapping as read, with the place of each key."""
 
     def __init__(self) -> None:
@@ -27,8 +27,8 @@ class Entries(dict[str, Any]):
         self[key], self.at[key] = value, where
 
 
-def one_field(key: str, value: Any, where: Location) -> Entries:
-    fields = Entries()
+def one_field(key: str, value: Any, where: Location) -> LocatedMapping:
+    fields = LocatedMapping()
     fields.put(key, value, where)
     return fields
 
@@ -146,8 +146,8 @@ def one_or_more(item: Syntax) -> Syntax:
     return either(item.then(lambda value, _: [value]), sequence(item, "a list of them"))
 
 
-def _distinct(found: list[tuple[str, Location]], _: Location) -> Entries:
-    entries = Entries()
+def _distinct(found: list[tuple[str, Location]], _: Location) -> LocatedMapping:
+    entries = LocatedMapping()
     for name, where in found:
         if name in entries:
             raise InputError(f"'{name}' is listed twice", where, "Remove one.")
@@ -168,8 +168,10 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
     return {**about, "anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]}
 
 
-def _entries(node: Any, syntax_of: Callable[[str, Location], Syntax], nullable: Callable[[str], bool]) -> Entries:
-    entries = Entries()
+def _entries(
+    node: Any, syntax_of: Callable[[str, Location], Syntax], nullable: Callable[[str], bool]
+) -> LocatedMapping:
+    entries = LocatedMapping()
     for key, child in node.value.items():
         where = node.keys[key]
         try:
@@ -203,7 +205,7 @@ def record(what: str, fields: Mapping[str, Syntax], required: tuple[str, ...] = 
             raise InputError(f"{error.cause} in {what}", where, error.mend)
         return forms[key]
 
-    def convert(node: Node) -> Entries:
+    def convert(node: Node) -> LocatedMapping:
         entries = _entries(node, syntax_of, lambda key: key not in required)
         for key in required:
             if entries.get(key) in (None, ""):

@@ -14,7 +14,7 @@ from scipm_asp.library.syntax import (
     LABEL,
     NUMBER,
     NUMBER_LIKE,
-    Entries,
+    LocatedMapping,
     Syntax,
     choice,
     either,
@@ -43,14 +43,14 @@ def _initial_text(node: Any) -> Any:
     return _Steady() if node.value == "steady" else _number_or_text(node)
 
 
-def _only_key(fields: Entries, keys: tuple[str, ...], where: Location) -> str:
+def _only_key(fields: LocatedMapping, keys: tuple[str, ...], where: Location) -> str:
     stated = [key for key in keys if fields.get(key) not in (None, False)]
     if len(stated) != 1:
         raise InputError(f"exactly one of {', '.join(map(repr, keys))} is needed here", where)
     return stated[0]
 
 
-def _long_formula(fields: Entries, where: Location) -> Written:
+def _long_formula(fields: LocatedMapping, where: Location) -> Written:
     key = _only_key(fields, ("column", "formula"), where)
     return Written(fields[key], fields.at[key], key)
 
@@ -59,7 +59,7 @@ def _initial_range(ends: tuple[float, float], shared: bool | None = False) -> fl
     return ends[0] if ends[0] == ends[1] else InitialRange(*ends, bool(shared))
 
 
-def _long_initial(fields: Entries, where: Location) -> Any:
+def _long_initial(fields: LocatedMapping, where: Location) -> Any:
     key = _only_key(fields, ("range", "column", "formula", *(["steady"] if "steady" in fields else [])), where)
     for extra, needed in ("shared", "range"), ("from", "steady"):
         if fields.get(extra) is not None and key != needed:
@@ -69,7 +69,7 @@ def _long_initial(fields: Entries, where: Location) -> Any:
     return _initial_range(fields["range"], fields.get("shared")) if key == "range" else _long_formula(fields, where)
 
 
-def _noise(fields: Entries, where: Location) -> Noise:
+def _noise(fields: LocatedMapping, where: Location) -> Noise:
     sd, correlated = fields.get("sd"), fields.get("correlated")
     family = fields.get("family") or (None if sd is None else "normal")
     if sd is not None and family in _COUNTS:
@@ -160,7 +160,7 @@ _VARIABLE = record(
 VARIABLES = named(_VARIABLE, "a mapping of variables", nullable=True)
 
 
-def build_variable(fields: Entries, where: Location, scope: Scope, base: Variable = _BLANK) -> Variable:
+def build_variable(fields: LocatedMapping, where: Location, scope: Scope, base: Variable = _BLANK) -> Variable:
     """The variable that `fields` state at `where`, with formulas read in `scope`, and other settings from `base`."""
     if fields.get("input") is not None:
         for key in ("observed", "dose", "accumulate", "noise"):

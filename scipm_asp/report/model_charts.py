@@ -17,12 +17,12 @@ from scipm_asp.report.charts import Chart, Series
 from scipm_asp.report.panels import Content, doses, limits, measured_chart, points, time_chart
 from scipm_asp.report.primitives import BLUE, COLOURS, GREY, ORANGE, PINK
 from scipm_asp.report.scales import Axis
-from scipm_asp.results.bands import Bands, Spread, band_label, shares_of
+from scipm_asp.results.bands import Band, Bands, band_label, shares_of
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import at_times, cases, measured_times, smooth_times, variables
 from scipm_asp.results.model import Model
 from scipm_asp.results.run import Run
-from scipm_asp.results.simulator import ACCUMULATED, Outcome, Overrides, Request, Simulator
+from scipm_asp.results.simulator import ACCUMULATED, Overrides, Request, Simulated, Simulator
 from scipm_asp.structure import Instance
 
 _DRAWS = 200  # for a band that is only looked at; the report is written after every search, and must be quick
@@ -68,11 +68,11 @@ class ModelCharts:
         return Request(asked, self.cases[k].place, edges)
 
     @cached_property
-    def _outcomes(self) -> list[Outcome]:
+    def _outcomes(self) -> list[Simulated]:
         return Simulator(self.model, self._names, Overrides(), self._flows).run(self._smooth)
 
     @cached_property
-    def _bands(self) -> list[tuple[Floats, dict[str, Spread]]]:
+    def _bands(self) -> list[tuple[Floats, dict[str, Band]]]:
         bands = Bands(shares_of(self._rivals) if self._rivals else [(self.model, 1)], _DRAWS)
         if not bands.available:
             return []

@@ -24,7 +24,7 @@ _BATCH = 5_000_000  # values that are simulated at once, unless one experiment h
 Shares = Sequence[tuple[Model, int]]
 
 
-class Spread(NamedTuple):
+class Band(NamedTuple):
     """At each time, the draws' standard deviation and the ends of their middle 95%."""
 
     sd: Floats
@@ -50,7 +50,7 @@ def _stacked(draws: Sequence[Values]) -> Values:
     return draws[0]._replace(parameters=arrays([draw.parameters for draw in draws]), initial=initial)
 
 
-def _spread(draws: Floats) -> Spread:
+def _spread(draws: Floats) -> Band:
     """A draw that could not be simulated may lie beyond either end. If too many may, the ends are not known."""
     ordered, failed = np.sort(draws, axis=0), np.isnan(draws).sum(axis=0)
     beyond, times = int(_TAIL * (len(draws) + 1)) - 1, np.arange(draws.shape[1])
@@ -59,7 +59,7 @@ def _spread(draws: Floats) -> Spread:
         middle = ordered[(len(draws) - failed) // 2 - 1, times]
         sd = np.where(np.isnan(draws), middle, draws).std(axis=0)
     parts = sd, ordered[np.maximum(beyond - failed, 0), times], ordered[-1 - beyond]
-    return Spread(*(np.where(known, part, np.nan) for part in parts))
+    return Band(*(np.where(known, part, np.nan) for part in parts))
 
 
 def _batches(requests: Sequence[Request], width: int) -> Iterator[Sequence[Request]]:
@@ -82,7 +82,7 @@ class Bands:
 
     def of(
         self, requests: Sequence[Request], names: Sequence[str], overrides: Overrides, noise: bool = False
-    ) -> list[dict[str, Spread]]:
+    ) -> list[dict[str, Band]]:
         """For each request, the spread of each variable. With `noise`, that of a measurement where it has any."""
         simulators = [Simulator(model, names, overrides) for model, _, _ in self._draws]
         measured, rng = self._draws[0][0].prepared.measured, np.random.default_rng(0)

@@ -23,7 +23,7 @@ MOST_GROUPS = 12  # the same for a parameter that differs by group
 _NEGLIGIBLE = 1e-9  # of a value's interval; the fitter nears a bound of 0 in logarithms, and may never reach it
 
 
-class Row(NamedTuple):
+class EstimateRow(NamedTuple):
     """A fitted value. `symbol`, `value` and the two ends of `interval` are in the typesetter's notation."""
 
     symbol: str
@@ -61,7 +61,7 @@ def _as_shown(model: Model, estimate: "Estimate") -> "Estimate":
     )
 
 
-def _together(row: Row, own: list["Estimate"], typesetter: Typesetter) -> Row:
+def _together(row: EstimateRow, own: list["Estimate"], typesetter: Typesetter) -> EstimateRow:
     """One row for a value in many experiments or groups."""
     values, notes = [estimate.value for estimate in own], Counter(estimate.note for estimate in own if estimate.note)
     spread = f"median of {len(own)}, from {figure(min(values))} to {figure(max(values))}"
@@ -69,21 +69,21 @@ def _together(row: Row, own: list["Estimate"], typesetter: Typesetter) -> Row:
     return row._replace(value=typesetter.value(median(values), 4), note=note)
 
 
-def _heading(model: Model, name: str, typesetter: Typesetter) -> tuple[Row, int]:
+def _heading(model: Model, name: str, typesetter: Typesetter) -> tuple[EstimateRow, int]:
     """What all rows of a fitted or derived value share, and the most rows that it gets."""
     if parameter := model.system.parameters.get(name):
-        return Row(
+        return EstimateRow(
             typesetter.names[name], "", (), parameter.unit, model.public_name(name), parameter.description, ""
         ), MOST_GROUPS
     if derived := model.prepared.problem.library.derived.get(name):
-        return Row(
+        return EstimateRow(
             typesetter.symbol(Symbol(name)), "", (), derived.unit, f"derived: {name}", derived.description, ""
         ), MOST_GROUPS
     unit = Captions(model).unit(name)
-    return Row(typesetter.of_state("initial", name), "", (), unit, name, "Initial value", ""), MOST_INITIAL
+    return EstimateRow(typesetter.of_state("initial", name), "", (), unit, name, "Initial value", ""), MOST_INITIAL
 
 
-def estimate_rows(model: Model, typesetter: Typesetter) -> list[Row]:
+def estimate_rows(model: Model, typesetter: Typesetter) -> list[EstimateRow]:
     """The fitted values, then the derived ones. An initial value's symbol is its state's at the start time."""
     problem, by_name, rows = model.prepared.problem, defaultdict(list), []
     for estimate in (*model.estimates, *model.derived):

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from scipm_asp.data.types import Floats
 from scipm_asp.errors import InputError
 from scipm_asp.full_names import owner_of
-from scipm_asp.results.bands import DRAWS, Bands, Shares, Spread, band_label, shares_of
+from scipm_asp.results.bands import DRAWS, Band, Bands, Shares, band_label, shares_of
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import Case, cases, variables
 from scipm_asp.results.changes import Changes, Scenario, request
 from scipm_asp.results.model import Model
 from scipm_asp.results.ranking import weights_of
 from scipm_asp.results.run import Run
-from scipm_asp.results.simulator import ACCUMULATED, Outcome, Request, Simulator
+from scipm_asp.results.simulator import ACCUMULATED, Request, Simulated, Simulator
 
 MAX_VALUES = 50_000_000  # models or draws x times x variables, held at once
 _LEAST_WEIGHT = 1e-9
@@ -52,7 +52,7 @@ class Simulation(dict[str, NDArray[Any]]):
     on. `unknown` has the variables that are NaN throughout, each with the values that it needs.
     """
 
-    def __init__(self, plan: "_Plan", courses: list[Course], legend: Legend) -> None:
+    def __init__(self, plan: "_SimulationPlan", courses: list[Course], legend: Legend) -> None:
         self.captions, self.names, self.courses, self.legend = Captions(plan.models[0]), plan.names, courses, legend
         self.failures, self.unknown = plan.failures, plan.unknown
         if len(cases(plan.models[0])) > 1:
@@ -63,7 +63,7 @@ class Simulation(dict[str, NDArray[Any]]):
     @classmethod
     def of_model(cls, model: Model, times: Any, changes: Changes, rivals: Run[Any] | None = None) -> Self:
         """Simulate one model. If it is the best of a run's `rivals`, its band holds the doubt about structure too."""
-        plan = _Plan([model], times, changes)
+        plan = _SimulationPlan([model], times, changes)
         # A model that lacks a changed parameter cannot answer the question.
         owners = {owner_of(name) for name in plan.scenario.overrides.parameters}
         needed = {instance for instance in model.structure if str(instance) in owners}
@@ -87,7 +87,7 @@ class Simulation(dict[str, NDArray[Any]]):
         weights = np.array(weights_of([entry for entry, _ in run.models.places[: top or None]], run.rank))
         _log.info("Of these models' weight, the heaviest has %.1f%%.", 100 * weights.max())
         counted = np.flatnonzero(weights > _LEAST_WEIGHT).tolist()
-        plan, courses = _Plan([run.models[k] for k in counted], times, changes), []
+        plan, courses = _SimulationPlan([run.models[k] for k in counted], times, changes), []
         outcomes = zip(*map(plan.run, plan.models), strict=True)
         spreads = plan.spreads(shares_of(run, top), plan.names) or [{}] * len(plan.cases)
         for case, asked, own, spread in zip(plan.cases, plan.requests, outcomes, spreads, strict=True):
@@ -100,7 +100,7 @@ class Simulation(dict[str, NDArray[Any]]):
         return cls(plan, courses, plan.finish(courses, "weighted mean", True))
 
 
-class _Plan:
+class _SimulationPlan:
     """What all models are asked: the experiments at the chosen times, the new values, and the variables to report."""
 
     def __init__(self, models: Sequence[Model], times: Any, changes: Changes) -> None:
@@ -120,7 +120,7 @@ class _Plan:
             raise InputError(cause, mend="Ask for fewer times, experiments or models.")
         _warn_of_ended_inputs(self.requests, models)
 
-    def run(self, model: Model) -> list[Outcome]:
+    def run(self, model: Model) -> list[Simulated]:
         outcomes = Simulator(model, self.names, self.scenario.overrides).run(self.requests)
         for case, outcome in zip(self.cases, outcomes, strict=True):
             if outcome.failure:
@@ -130,7 +130,7 @@ class _Plan:
                 self.unknown[name] = sorted({*self.unknown.get(name, ()), *needs})
         return outcomes
 
-    def spreads(self, shares: Shares, names: Sequence[str]) -> list[dict[str, Spread]]:
+    def spreads(self, shares: Shares, names: Sequence[str]) -> list[dict[str, Band]]:
         """For each experiment the bands of these variables, or no list if there are no bands."""
         if not self._band or not names:
             return []

@@ -40,7 +40,7 @@ class Overrides(NamedTuple):
     parameters: Mapping[str, float] = {}
 
 
-class Outcome(NamedTuple):
+class Simulated(NamedTuple):
     """Each quantity with a row for each set of values and a column for each time.
 
     They are NaN after a `failure`, and throughout if they depend on values that are `unknown`, which are named there.
@@ -104,7 +104,7 @@ class Simulator:
 
     def run(
         self, requests: Sequence[Request], values: Values | None = None, count: int = 1, accuracy: Accuracy = TIGHT
-    ) -> list[Outcome]:
+    ) -> list[Simulated]:
         """Simulate the fitted values, or else `values` whose numbers are arrays of `count`."""
         values = values or self._model.values
         starts = cases(self._model, values=values)
@@ -120,7 +120,7 @@ class Simulator:
                 time, edges = requests[k].experiment.time, requests[k].edges
                 columns = {key: np.broadcast_to(known.get(key, np.nan), (count, len(time))) for key in self._quantities}
                 columns |= {name: _since_edges(columns[name], time, edges[rate]) for name, rate in self._summed.items()}
-                outcomes[k] = Outcome(columns, failure, unknown)
+                outcomes[k] = Simulated(columns, failure, unknown)
         return [outcomes[k] for k in range(len(requests))]
 
     def _integrate(
