@@ -11,7 +11,10 @@ from typer.testing import CliRunner
 
 from scipm_asp import InputError, open_run, parse_library, solve
 from scipm_asp.cli.app import app
+from scipm_asp.fitting.types import Fit
 from scipm_asp.report.model_charts import ModelCharts
+from scipm_asp.results.model import Model, Standing
+from scipm_asp.results.verdict import cautions
 
 GROWTH = """
 entity_types: {thing: {variables: [n]}}
@@ -146,3 +149,16 @@ def test_a_model_that_follows_only_one_step_ahead_is_told(tmp_path):
     run = grown(tmp_path / "run", flasks, only="free(n)")
     assert run.best.diagnostics["n.n"].one_step_r_squared > 0.99
     assert all("well only one step ahead" in text for text in everywhere(run))
+
+
+def test_a_better_fit_on_a_profile_is_reported(plain):
+    best = plain.best
+    assert best.better_fit is None
+    rate = best.parameters["logistic(n).r"]
+    short = best.values._replace(parameters=best.values.parameters | {"logistic(n).r": 1.01 * rate})
+    model = Model(plain.prepared, Fit(best.structure, k=best.k, values=short), Standing(1))
+    seen = plain.data.experiments[0].observed["n.n"]
+    capacity, start = best.parameters["logistic(n).K"], best.initial[0]["n.n"]
+    squares = [((seen - logistic(TIME, r, capacity, start)) ** 2).sum() for r in (1.01 * rate, rate)]
+    assert 0.8 < model.better_fit.fall / (len(TIME) * np.log(squares[0] / squares[1])) < 1.001
+    assert "The best model is not at its optimum" in cautions(plain, model)[-1]

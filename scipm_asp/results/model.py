@@ -23,7 +23,8 @@ from scipm_asp.results.tables import figure
 from scipm_asp.scoring import Score, size_penalty
 
 if TYPE_CHECKING:
-    from scipm_asp.fitting.uncertainty import Covariance, Estimate, Profile, Uncertainty
+    from scipm_asp.fitting.uncertainty import Covariance, Estimate, Profile
+    from scipm_asp.results.better_fit import BetterFit, WatchedUncertainty
 
 SCORES = "error", "nll", "aic", "aicc", "bic", "ebic", "test_error"
 
@@ -159,10 +160,10 @@ class Model:
         return diagnostics(self.problem, self.residuals.predictions)
 
     @cached_property
-    def _uncertainty(self) -> "Uncertainty":
-        from scipm_asp.fitting.uncertainty import Uncertainty
+    def _uncertainty(self) -> "WatchedUncertainty":
+        from scipm_asp.results.better_fit import WatchedUncertainty
 
-        return Uncertainty(self.problem, self.values)
+        return WatchedUncertainty(self.problem, self.values)
 
     @cached_property
     def estimates(self) -> list["Estimate"]:
@@ -173,6 +174,11 @@ class Model:
     def quick_estimates(self) -> list["Estimate"]:
         """The same with intervals from the curvature alone."""
         return self._uncertainty.estimates(profiles=False)
+
+    @property
+    def better_fit(self) -> "BetterFit | None":
+        """A fit that beats this one, if the profiles behind `estimates` came across any."""
+        return self._uncertainty.better_fit
 
     def _derived(self, estimates: list["Estimate"]) -> list["Estimate"]:
         found, parameters, experiments = [], self.system.parameters, self.prepared.problem.data.experiments

@@ -16,7 +16,6 @@ from scipm_asp.results.tables import figure
 from scipm_asp.text_table import table
 
 _BAR = 20  # letters for a rise as large as the threshold
-_LOWER = 0.5  # a fall in deviance that is more than the descents' own error
 
 
 class Profile:
@@ -62,6 +61,8 @@ class Profile:
         return plain(scalars | {"values": self.values.tolist(), "rise": self.rise.tolist()})
 
     def __str__(self) -> str:
+        from scipm_asp.results.better_fit import LEAST_FALL  # which loads SciPy
+
         value, low, high, *values = rounded_to_zero(
             [self.value, self.low, self.high, *self.values], self.low, self.high
         )
@@ -69,7 +70,7 @@ class Profile:
         lines += [f"95% interval {figure(low)} to {figure(high)}, where the rise is under {self.threshold:.2f}."]
         for side, closed in zip(("below", "above"), self.closed, strict=True):
             lines += [f"The data do not bound it from {side}: the interval ends where its range does."] * (not closed)
-        if self.rise.min() < -_LOWER:
+        if self.rise.min() < -LEAST_FALL:
             better = figure(values[int(np.argmin(self.rise))])
             lines.append(f"The fit is better near {better}, so the search missed the optimum. Use a higher --effort.")
         rows = []

@@ -174,7 +174,14 @@ def cautions(run: Run[Any], model: Model) -> list[str]:
     if model.k >= run.observations - 1:
         found.append(f"{subject} has about as many fitted values as there are observations, so its fit shows nothing.")
     found += _against_null(run, model, subject) + _ranges(run) + _correlated(model)
-    if not model.confirmed:
+    if better := model.better_fit:
+        name = "the initial " * (better.name in run.library.variables) + model.public_name(better.name)
+        found.append(
+            f"{subject} is not at its optimum: with {name} near {figure(better.value)}, its deviance is lower by "
+            f"{better.fall:.1f} or more. Its values, intervals and scores are therefore wrong, and so may be its rank. "
+            "Solve again with a higher --effort."
+        )
+    elif not model.confirmed:
         found.append(
             f"{subject}'s optimum is unconfirmed: too few independent searches have repeated it. "
             "A higher --effort may find a better one."
