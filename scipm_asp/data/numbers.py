@@ -14,6 +14,7 @@ MISSING = frozenset(
     | {".", "-", "--", "–", "—"}
 )
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING, math.nan)
+_USUAL_GAPS = dict.fromkeys([*MISSING, *map(str.upper, MISSING)], "nan")
 _NUMBER = (
     r"[-+]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}([{other}'’\s])\d{{3}}(?:\1\d{{3}})*|\d*)(?:\{mark}\d*)?(?:[eE][-+]?\d+)?"
 )
@@ -44,7 +45,7 @@ def parse_numbers(cells: Sequence[str], refuse: Refusal, usual_mark: Callable[[]
     text = "".join(cells)
     if "," not in text and "_" not in text and ("." not in text or usual_mark() == "." or _shows_point(cells)):
         try:  # Nearly all columns end here. Python would read 1_0 as 10.
-            numbers = np.array([float(cell or "nan") for cell in cells])
+            numbers = np.fromiter(map(float, map(_USUAL_GAPS.get, cells, cells)), float, len(cells))
             if not np.isinf(numbers).any():
                 return numbers + 0.0
         except ValueError:

@@ -14,6 +14,7 @@ from scipm_asp.data.table import MAX_BYTES, Table, check_size
 from scipm_asp.errors import InputError, Location
 from scipm_asp.files import read_text
 
+_Cells = tuple[str, ...]  # not a list, which the garbage collector would visit again and again
 _SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",", _SPACES)  # In order of preference where the evidence is equal.
 _HASH = r"#(?!N/A\b|NV\b|[A-Z/0]+[!?])"  # A spreadsheet's error values start with a hash too.
@@ -33,7 +34,7 @@ def read_delimited(path: Path, names: set[str]) -> Table:
     check_size(text.count(delimiter) * (delimiter != _SPACES), Location(file))
     (header_line, header), *body = _rows(lines, delimiter, top, file)
     if body and _has_row_names(header, [row for _, row in body], lines[body[0][0] - 1], delimiter):
-        header.insert(0, "")
+        header = ("", *header)
     width = len(header)
     check_size(width * len(body), Location(file))
     rows = (row if len(row) == width else _fitted(row, width, delimiter, Location(file, line)) for line, row in body)
@@ -93,7 +94,7 @@ def _refuse_hashed_rows(written: list[str], lines: list[str], delimiter: str, to
             raise InputError("this line may be a comment or a row", Location(file, index + 1), mend)
 
 
-def _rows(lines: list[str], delimiter: str, top: int, file: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: list[str], delimiter: str, top: int, file: str) -> Iterator[tuple[int, _Cells]]:
     """The rows that are not blank, from the header on, each with the line on which it starts."""
     reader = _reader((line + "\n" for line in islice(lines, top, None)), delimiter, strict=True)
     line, mend = top + 1, 'Close the quote, or remove it. Inside quotes, write a quote as "".'
@@ -104,13 +105,13 @@ def _rows(lines: list[str], delimiter: str, top: int, file: str) -> Iterator[tup
                 if len(cells := further.split('"')[0].split(delimiter)) >= len(row) and any(map(is_value, cells)):
                     raise InputError("a quote on this line takes in the rows below it", Location(file, line), mend)
             if "".join(row).strip():
-                yield line, row
+                yield line, tuple(row)
             line = end + 1
     except csv.Error as error:
         raise InputError(f"cannot split this row into cells: {error}", Location(file, line), mend) from error
 
 
-def _has_row_names(header: list[str], rows: list[list[str]], first_line: str, delimiter: str) -> bool:
+def _has_row_names(header: _Cells, rows: list[_Cells], first_line: str, delimiter: str) -> bool:
     """Whether each row starts with a name of its own that the header lacks, as R's `write.table` writes it."""
     if any(len(row) != len(header) + 1 for row in rows) or not any(row[-1].strip() for row in rows):
         return False
@@ -121,7 +122,7 @@ def _has_row_names(header: list[str], rows: list[list[str]], first_line: str, de
     return named and len(set(names)) == len(names)
 
 
-def _fitted(row: list[str], width: int, delimiter: str, where: Location) -> list[str]:
+def _fitted(row: _Cells, width: int, delimiter: str, where: Location) -> _Cells:
     """A row with blank cells added or removed at its end, if that is all that is wrong with it."""
     cause = f"this row has {len(row)} cells, but the header has {width}"
     if delimiter == _SPACES and len(row) > 1:
@@ -129,4 +130,4 @@ def _fitted(row: list[str], width: int, delimiter: str, where: Location) -> list
         raise InputError(cause, where, mend)
     if "".join(row[width:]).strip():
         raise InputError(cause, where, f"Name every column, and put quotes around a cell that holds {delimiter!r}.")
-    return row[:width] + [""] * (width - len(row))
+    return row[:width] + ("",) * (width - len(row))

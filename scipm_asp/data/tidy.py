@@ -100,7 +100,7 @@ def _are_units(units: dict[int, str], of_time: str) -> bool:
 def _with_date_and_clock(table: Table, time: int) -> Table:
     """Joins a column of dates and one of times of day, as loggers write them."""
     dates = [at for at, title in enumerate(table.header) if stem(title) == "date" and at != time]
-    clocks = [re.fullmatch(r"(\d\d?):\d\d.*", cell) for cell in table.columns[time] if cell.casefold() not in MISSING]
+    clocks = (re.fullmatch(r"(\d\d?):\d\d.*", cell) for cell in table.columns[time] if cell.casefold() not in MISSING)
     if len(dates) != 1 or len(set(table.columns[dates[0]]) - {""}) < 2 or not all(c and int(c[1]) < 24 for c in clocks):
         return table
     (date,), header, columns = dates, list(table.header), list(table.columns)

@@ -38,17 +38,17 @@ class Times(NamedTuple):
 
 def read_times(table: Table, column: int) -> Times:
     title, cells = table.header[column], table.columns[column]
-    distinct = [cell for cell in dict.fromkeys(cells) if cell.casefold() not in _NO_MOMENT]
-    first = distinct[0] if distinct else ""
+    first = next((cell for cell in cells if cell.casefold() not in _NO_MOMENT), "")
 
     def refuse(cell: str, fault: str, mend: str = _DATE_MEND) -> InputError:
         return table.refusal(column, cells.index(cell), fault, mend)
 
     if _DURATION.fullmatch(first):
-        return _durations(table, column, distinct)
+        return _durations(table, column, _distinct(cells))
     if (suffix := re.fullmatch(r"[-\d.,]+ ?([A-Za-z]+)", first)) and time_unit(suffix[1]):
         cells, title = [cell.removesuffix(suffix[1]).strip() for cell in cells], with_unit(title, suffix[1])
-    elif _DATE.match(first) or (distinct and all(map(_COMPACT.fullmatch, distinct))):
+    elif _DATE.match(first) or (_COMPACT.fullmatch(first) and all(map(_COMPACT.fullmatch, _distinct(cells)))):
+        distinct = _distinct(cells)
         ticks = dict(zip(distinct, _ticks(distinct, refuse), strict=True))
         for cell in {cell for cell in cells if cell.casefold() in _AT_REST}:
             raise refuse(cell, "is not a date")
@@ -57,6 +57,10 @@ def read_times(table: Table, column: int) -> Times:
     at_rest = [cell.casefold() in _AT_REST for cell in cells]
     finite = ["" if rest else cell for cell, rest in zip(cells, at_rest, strict=True)]
     return Times(np.where(at_rest, np.inf, table.parse(column, finite)), title)
+
+
+def _distinct(cells: list[str]) -> list[str]:
+    return [cell for cell in dict.fromkeys(cells) if cell.casefold() not in _NO_MOMENT]
 
 
 def _durations(table: Table, column: int, distinct: list[str]) -> Times:
