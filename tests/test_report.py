@@ -238,3 +238,21 @@ def test_a_value_that_only_nears_zero_is_printed_as_zero(decay):
     assert re.search(r"k_leak +0 +0 to 0.1 ", str(model))
     model.estimates = [leak._replace(value=8.198e-54, low=7e-54, high=9e-54)]
     assert "8.198e-54" in str(model)
+
+
+def test_residuals_of_fitted_rows_and_of_a_test_file_give_their_errors(tmp_path):
+    run = decay_run(tmp_path, only=PLAIN, test=decay_data(6, 2, seed=2))
+    *fitted, tested = (panel.series[0].y for panel in ModelCharts(run.best).residuals().panels)
+    for residuals, error in (np.concatenate(fitted), run.best.error), (tested[1:], run.best.test_error):
+        assert np.mean(residuals**2) / run.prepared.loss.variances["tank.c"] == pytest.approx(error)
+
+
+def test_many_contributions_to_one_state_are_summed(tmp_path):
+    rates = {f"p{number}": number / 100 for number in range(1, 21)}
+    processes = {name: {"relates": {"X": "pool"}, "equations": [f"d[X.c] = -{k} * X.c"]} for name, k in rates.items()}
+    library = {"entity_types": {"pool": {"variables": ["c"]}}, "processes": processes, "entities": {"c": "pool"}}
+    only = "; ".join(f"{name}(c)" for name in rates)
+    run = solve(parse_library(str(library)), decay_data(), only=only, fit=False, out=tmp_path, jobs=1)
+    ((*largest, rest),) = (panel.series for panel in ModelCharts(run.best).contributions().panels)
+    assert [own.label for own in largest] == [f"p{number}(c)" for number in range(20, 13, -1)]
+    assert rest.y == pytest.approx(largest[0].y * sum(range(14)) / 20)

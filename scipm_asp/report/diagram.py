@@ -49,9 +49,11 @@ ADDS, TAKES = Link("adds to", GREEN, to_variable=True), Link("takes from", RED, 
 BOTH, SETS, READS = Link("adds and takes", INK, True, True), Link("sets", BLUE, True), Link("reads", GREY)
 
 
-def _links(model: Model, instance: Instance, flows: Mapping[tuple[str, Instance], Floats]) -> dict[str, Link]:
-    """The link to each variable, or else entity, that an instance touches. Signs are those in the simulation."""
-    process, shown = model.prepared.problem.library.processes[instance.process], variables(model.system)
+def _links(
+    model: Model, instance: Instance, flows: Mapping[tuple[str, Instance], Floats], shown: set[str]
+) -> dict[str, Link]:
+    """The link to each `shown` variable, or else entity, that an instance touches. Signs are as simulated."""
+    process = model.prepared.problem.library.processes[instance.process]
 
     def full(name: str) -> str:
         return full_name(name, instance, process) if owner_of(name) else ""
@@ -114,8 +116,8 @@ def _entities(model: Model, symbols: Symbols) -> dict[str, dict[str, str]]:
 
 def diagram(model: Model, flows: Mapping[tuple[str, Instance], Floats]) -> Drawing:
     """Entities in the middle, with their own processes to the left and shared ones to the right, as room allows."""
-    symbols = Symbols(model)
-    entities, links = _entities(model, symbols), {own: _links(model, own, flows) for own in model.structure}
+    symbols, shown = Symbols(model), set(variables(model.system))
+    entities, links = _entities(model, symbols), {own: _links(model, own, flows, shown) for own in model.structure}
     sides = [[instance for instance in links if (len(set(instance.entities)) > 1) == joins] for joins in (False, True)]
     few, many = sorted(sides, key=len)
     while len(many) > len(few) + 2:

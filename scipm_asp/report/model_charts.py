@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.compiled import PRECISE, TIGHT
 from scipm_asp.dynamics.system import reads
 from scipm_asp.expressions.algebra import signed_sum
 from scipm_asp.expressions.evaluate import evaluate
@@ -26,7 +27,11 @@ from scipm_asp.results.simulator import ACCUMULATED, Overrides, Request, Simulat
 from scipm_asp.structure import Instance
 
 _DRAWS = 200  # for a band that is only looked at; the report is written after every search, and must be quick
+_DRAWN = TIGHT._replace(
+    tolerance=PRECISE.tolerance
+)  # far finer than a pixel, and gives up no sooner than the scores do
 _BAND_TIMES = 400  # about one for each pixel
+_MOST_CURVES = 2 * len(COLOURS)  # in a panel: solid and dashed, after which two would look alike
 _CROWDED = 0.04  # measurements are crowded if no gap is longer than this share of their experiment
 _DECADES = 300.0  # measurements with noise in proportion get a log scale if they span this ratio
 
@@ -69,7 +74,7 @@ class ModelCharts:
 
     @cached_property
     def _outcomes(self) -> list[Simulated]:
-        return Simulator(self.model, self._names, Overrides(), self._flows).run(self._smooth)
+        return Simulator(self.model, self._names, Overrides(), self._flows).run(self._smooth, accuracy=_DRAWN)
 
     @cached_property
     def _bands(self) -> list[tuple[Floats, dict[str, Band]]]:
@@ -170,10 +175,14 @@ class ModelCharts:
 
     def residuals(self) -> Chart:
         loss, keys = self.model.prepared.loss, list(map(self._key, self._measured))
-        outcomes = Simulator(self.model, keys, Overrides()).run(list(map(self._request, range(len(self.cases)))))
+        # The fitted rows were simulated for the verdict.
+        others = [k for k, case in enumerate(self.cases) if case.fitted_rows < len(case.experiment.time)]
+        outcomes = Simulator(self.model, keys, Overrides()).run(list(map(self._request, others))) if others else []
+        held_out = dict(zip(others, outcomes, strict=True))
 
         def content(k: int, name: str) -> tuple[Axis, list[Series]]:
-            seen, simulated = self.cases[k].experiment.observed[name], outcomes[k].columns[self._key(name)][0]
+            seen = self.cases[k].experiment.observed[name]
+            simulated = held_out[k].columns[self._key(name)][0] if k in held_out else self._predictions(k, name)[0].free
             y = Axis("ln(data / model)" if loss.loss.logarithms else "data − model")
             return y, self._points(k, name, loss.compared(name, seen) - loss.compared(name, simulated))
 
@@ -212,11 +221,18 @@ class ModelCharts:
 
         def content(k: int, state: str) -> tuple[Axis, list[Series]]:
             own, series = [instance for target, instance in self._flows if target == state], []
+            flows, others = {instance: self._outcomes[k].columns[state, instance][0] for instance in own}, []
+            if len(own) > _MOST_CURVES:
+                by_size = sorted(own, key=lambda instance: -np.nansum(np.abs(flows[instance])))
+                own, others = by_size[: len(COLOURS)], by_size[len(COLOURS) :]
             for instance in own:
                 # An instance keeps its colour from panel to panel, as long as there are enough colours.
                 turn, colour = divmod((acting if len(acting) <= len(COLOURS) else own).index(instance), len(COLOURS))
                 curve = self._curve(k, (state, instance), str(instance), COLOURS[colour])
                 series.append(curve._replace(style="dashes") if turn % 2 else curve)
+            if others:
+                total = np.sum([flows[instance] for instance in others], axis=0)
+                series.append(Series("dashes", f"{len(others)} smaller ones together", GREY, series[0].x, total))
             return Axis("rate of change"), series
 
         chart = self._chart(dict.fromkeys(state for state, _ in self._flows), content, baseline=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ class Simulator:
         self._quantities: dict[Any, Expr] = {
             name: symbol(total(self._summed[name]) if name in self._summed else name) for name in names
         } | dict(more or {})
-        self._sources = {key: self._system.influences(reads(own)) for key, own in self._quantities.items()}
+        self._sources = cache(lambda key: self._system.influences(reads(self._quantities[key])))
         self._measured = self._system.influences([*prepared.measured, *map(total, self._summed.values())])
 
     def _given(self, experiment: Experiment, start: Case, values: Values) -> dict[str, Any]:
@@ -113,7 +114,8 @@ class Simulator:
         for k, own in enumerate(given):
             alike[frozenset(name for name, value in own.items() if np.isnan(value).any())].append(k)
         for missing, places in alike.items():
-            unknown = {key: sorted(own & missing) for key, own in self._sources.items() if own & missing}
+            needs = {key: sorted(self._sources(key) & missing) for key in self._quantities} if missing else {}
+            unknown = {key: names for key, names in needs.items() if names}
             keys = [key for key in self._quantities if key not in unknown]
             found = self._integrate([(requests[k].experiment, given[k]) for k in places], keys, accuracy)
             for k, (known, failure) in zip(places, found, strict=True):
@@ -137,7 +139,7 @@ class Simulator:
             return [self._integrate([pair], keys, accuracy)[0] for pair in pairs]
         stack, marks = np.array([run.values for run in runs]), np.cumsum([len(e.time) for e in experiments])[:-1]
         found = [dict(zip(keys, np.moveaxis(part, 2, 0), strict=True)) for part in np.split(stack, marks, axis=1)]
-        safe = [key for key in keys if self._sources[key] - {"t"} <= self._measured]
-        if failure and 0 < len(safe) < len(keys):
+        safe = [key for key in keys if failure and self._sources(key) - {"t"} <= self._measured]
+        if 0 < len(safe) < len(keys):
             found[0] |= self._integrate(pairs, safe, accuracy)[0][0]
         return [(own, failure) for own in found]
