@@ -73,7 +73,7 @@ class Assessment:
             name: f"AUC {'undefined' if fit.auc is None else f'{fit.auc:.3f}'}, support {fit.support:,} of {models:,}"
             for name, fit in self.fits.items()
         }
-        summary = [f"No constraints, from {models:,} models."]
+        summary = [f"No constraints, from {models:,} models. More fitted structures, or more runs, give more evidence."]
         if self.constraints:
             sizes = f"from {brief(self.before)} structures to {brief(self.after)}"
             factor = f"{self._ratio:.2f}" if self._ratio < 10**6 else f"{self._ratio:.3g}"
