@@ -94,7 +94,7 @@ def test_encodings(load, encoding):
         ("time,prey\n0,1\n1,1e999\n", 3, "not a finite number"),
         ("time,prey\n0,1\n1,1_0\n", 3, "not a finite number"),
         ("time,prey\n0,1\n#DIV/0!,2\n", 3, "#DIV/0!"),
-        ("time,prey\n0,1\ntime,prey\n1,2\n", 3, "not a finite number"),
+        ("time,prey\n0,1\ntime,prey\n1,2\n", 3, "the header again"),
         ('time,prey\n0,987\n1,"1,234"\n', 3, "ambiguous"),
         ('time,prey\n0,0.5\n1,"1,234"\n', 3, "ambiguous"),
         ("time;prey\n0;987\n1;1.234\n", 3, "ambiguous"),

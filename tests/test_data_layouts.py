@@ -66,6 +66,11 @@ READ = {
     "full-width digits": ("time,prey / 0,１．２３４ / 1,２ / 2,4", PLAIN),
     "units after the times": ("time,prey / 0 h,1.234 / 1 h,2 / 2h,4", PLAIN),
     "totals and a source": ("time,prey / 0,1.234 / 1,2 / 2,4 / Total,7.234 / Counted in 2020", PLAIN),
+    "ISO weeks": ("week,prey / 2023-W52,1 / 2024-W01,2", [(0, 1), (7, 2)]),
+    "weeks of one year": ("week,prey / 202419,1 / 202420,2", [(202419, 1), (202420, 2)]),
+    "weeks in no order": ("week,prey / 52,3 / 1,1 / 30,2 / 0,0.5", [(0, 0.5), (1, 1), (30, 2), (52, 3)]),
+    "a slash before the unit": ("t/min,prey / 0,1.234 / 1,2 / 2,4", PLAIN),
+    "one series from two sources": ("time,by,prey / 0,a,1.234 / 1,a,2 / 2,b,4", PLAIN),
     "markdown": ("```\n| time | prey | / |---|--:| / | 0 | 1.234 | / | 1 | 2 | / | 2 | 4 | / ```", PLAIN),
     "row names": ('"time","prey" / "a 7",0,1.234 / "b",1,2 / "c",2,4', PLAIN),
     "bare row names": ("time prey / s1 0 1.234 / s2 1 2 / s3 2 4", PLAIN),
@@ -128,6 +133,14 @@ def test_a_frame_gives_what_its_file_does(form):
         ("time,tank,prey / 0,a,1 / 0,b,2 / 1,a,3 / 1,b,4", 3, "Add --by tank"),
         ("time,what,prey / 0,prey,1 / 0,eel,2 / 1,prey,3 / 1,eel,4", 3, "Add --names what --values prey"),
         ("time,dvid,prey / 0,1,1 / 1,2,2 / 2,1,3 / 3,2,4", 3, "Add --names dvid"),
+        ("time,tank,prey / 0,a,1 / 1,a,2 / 2,a,3 / 0.1,b,4 / 1.1,b,5 / 2.1,b,6", 5, "Add --by tank"),
+        ("week,prey / 202351,1 / 202352,2 / 202401,3", 2, "a year and a week"),
+        ("week,prey / 2024-01,1 / 2024-02,2 / 2024-03,3", 2, "a year and a week"),
+        ("week,prey / 51,1 / 52,2 / 1,3 / 2,4", 4, "New Year"),
+        ("month,prey / 9,1 / 11,2 / 1,3", 4, "New Year"),
+        ("day,prey / 341,1 / 355,2 / 4,3", 4, "New Year"),
+        ("time,prey / 0,1 / 1,2 / time,prey / 0,7", 4, "header again"),
+        ("time,prey / 0,1 ± 0.1", 2, "sd: COLUMN"),
         ("time,what,n / 0,prey,1", 1, "add --names what"),
         ("time,prey,EVID,BLQ / 0,1,0,0 / 1,0,0,1", 3, "below a limit"),
     ],
@@ -143,6 +156,30 @@ def test_units_in_a_second_row_count(load):
     assert load(days, "Time (d),prey / 0,1").headers == {"time": "time (days)", "prey.c": "prey (1/ml)"}
     with pytest.raises(InputError, match="hours"):
         load(days, hours)
+
+
+@pytest.mark.parametrize("titles", [("hour", "day"), ("t/min", "time (h)"), ("time_h", "time_s")])
+def test_a_title_may_be_the_unit_of_time(load, titles):
+    with pytest.raises(InputError, match="another unit"):
+        load(*(f"{title},prey / 0,1 / 1,2" for title in titles))
+
+
+def test_spaces_in_titles_are_no_delimiter(tmp_path):
+    (tmp_path / "a.csv").write_text("t / min;prey (g);sd prey\n0;1,5;0,1\n1;2,5;0,1\n")
+    assert pairs(load_data(LIBRARY, tmp_path / "a.csv")) == [(0, 1.5), (1, 2.5)]
+
+
+def test_a_plate_readers_results_are_left_out(book):
+    rows = [
+        [None, "Time", "prey"],
+        *([None, *pair] for pair in PLAIN),
+        [],
+        ["Results"],
+        [None, None, 1],
+        [None, "A", 7],
+    ]
+    dataset = load_data(LIBRARY, book(plate=rows))
+    assert pairs(dataset) == PLAIN and dataset.notes[-1].endswith(":6 on are not data, and are left out.")
 
 
 def test_a_long_table_is_the_wide_one(load):

@@ -95,7 +95,7 @@ def test_new_doses_can_be_read_alone(file):
         (DOSED, "t,x,AMT 0,1,4 0,2,4 1,1,.", 3, "one dose or several"),
         (DOSED, "t,x,AMT 0,1,4 1,2,4 8,1,4", 3, "initial: AMT"),
         (DOSED, "t,x,AMT 0,1,. inf,1,4", 3, "time inf"),
-        (DOSED, "t,x,AMT,ID 0,.,1,1 1,2,.,1 0,.,1,2 3,1,.,2", 5, "Add --by ID"),
+        (DOSED, "t,x,AMT,ID 0,.,1,1 1,2,.,1 0,.,1,2 3,1,.,2", 4, "Add --by ID"),
         (DOSED, "t,x,AMT,RATE 0,1,.,. 1,1,1,1e30", 3, "too small"),
         (ROUTES, "t,x,AMT,CMT 0,1,1,1 1,.,1,3", 3, "none has its CMT"),
         (ROUTES, "t,x,AMT 0,1,1", 1, "no column 'CMT'"),
@@ -228,3 +228,11 @@ def test_stored_data_of_another_type_or_shape_are_refused(file):
             with pytest.raises(InputError, match="damaged"):
                 parse_dataset(json.dumps(document))
         node[key] = right
+
+
+@pytest.mark.parametrize("title", ["mouse", "replicate"])
+def test_the_doses_of_several_animals_are_not_added_up(file, title):
+    rows = f"{title},time,AMT,x a,0,10, a,1,,5 b,0,12, b,2,,3"
+    with pytest.raises(InputError, match=f"two doses at time 0 differ in '{title}'"):
+        load_data(DOSED, file(rows))
+    assert [e.doses["x.c"].amount.tolist() for e in load_data(DOSED, file(rows), by=title).experiments] == [[10], [12]]

@@ -17,7 +17,10 @@ from scipm_asp.library.types import BY_EXPERIMENT, Library, Process
 from scipm_asp.resources import LIBRARIES
 
 _TIME_NAMES = ("time", "t", "day", "days", "date", "hour", "hours", "year")  # that help to find a header
-_TIME = re.compile(r"(second|minute|hour|day|week|month|year)s?|date([ _/]?time)?|timestamp|elapsed.*|time[ _.,/].*")
+_TIME = re.compile(
+    r"(second|minute|hour|day|week|month|year)s?|date([ _/]?time)?|timestamp|elapsed.*"
+    r"|time[ _.,/].*|t ?/ ?(m?s|min|h|d)"
+)
 _TEMPERATURE = re.compile(r"(?i)[°º℃℉].*|deg.*|[cfk]|celsius|kelvin")
 _NUMBERED = re.compile(r"(.+?)[ _.#-]*(?:(?<![^\W_])r|rep|replicate)?[ _.]?(\d\d?)")
 # NONMEM's reserved columns. The first two say which rows are measurements, and the rest describe a dose or a sample.

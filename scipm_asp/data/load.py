@@ -12,8 +12,8 @@ from scipm_asp.data.conditions import read_constants, read_groups
 from scipm_asp.data.doses import read_doses
 from scipm_asp.data.initial import known_initial, start_time
 from scipm_asp.data.measurements import with_measurements
-from scipm_asp.data.names import fold, listing, time_unit, unit
-from scipm_asp.data.pooling import check_clock, check_labels, check_replicates, long_table_mend
+from scipm_asp.data.names import fold, listing, time_unit, unit, unit_of_time
+from scipm_asp.data.pooling import check_calendar, check_clock, check_labels, check_replicates, long_table_mend
 from scipm_asp.data.rows import ExperimentRows, common_times, mixed_times, split_table
 from scipm_asp.data.sources import TableSource, read_tables
 from scipm_asp.data.table import Table
@@ -136,6 +136,8 @@ class DatasetReader:
                 check_labels(rows, self.expected)
                 if own.clock:
                     check_clock(rows)
+                elif epoch is None:
+                    check_calendar(rows, own.title)
                 experiments.append(self._experiment(rows, columns, epoch))
             used = located.used
             unused.update(title for at, title in enumerate(table.header) if title and at not in used)
@@ -182,9 +184,10 @@ class DatasetReader:
         titles = [(name, table.header[at]) for name, own in located.observed.items() for at in own if table.header[at]]
         titles += ((name, table.header[at]) for name, at in located.inputs.items())
         for name, title in [("time", time_title), *titles]:
-            if not unit(self.headers.get(name, "")) and (unit(title) or name not in self.headers):
+            unit_in = unit_of_time if name == "time" else unit
+            if not unit_in(self.headers.get(name, "")) and (unit_in(title) or name not in self.headers):
                 self.headers[name] = title
-            if len({time_unit(own) or fold(own) for own in map(unit, (title, self.headers[name])) if own}) > 1:
+            if len({time_unit(own) or fold(own) for own in map(unit_in, (title, self.headers[name])) if own}) > 1:
                 cause = f"column '{title}' has another unit than '{self.headers[name]}', which was read before it"
                 raise InputError(cause, table.where(), "Use the same unit in all.")
 

@@ -47,6 +47,12 @@ def time_unit(text: str) -> str | None:
     return next((symbol for symbol, words in _TIME_UNITS.items() if word in (symbol, *words.split())), None)
 
 
+def unit_of_time(title: str) -> str:
+    """The unit in the title of a column of times, also as in `t / min`, `time_h` or `days`."""
+    word = re.sub(r"(?i)^(t ?/|time[ _.,/]+(in )?) ?", "", title)
+    return unit(title) or (word.lower().removesuffix("s" * (len(word) > 2)) if time_unit(word) else "")
+
+
 def listing(names: Iterable[str], limit: int = 20) -> str:
     shown = [name for name in names if name]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

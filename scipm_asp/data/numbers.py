@@ -85,4 +85,6 @@ def _like_counts(cells: Iterable[str]) -> bool:
 def _mend(cell: str) -> str:
     if re.match(r"(?i)[<>≤≥]|(b?lo[dq]|b[dlq]{2}|[lu]loq|n\.?d\.?)$", cell):
         return "Only a measurement can be beyond a detection limit. Write it with that limit, like <0.5."
+    if re.search(r"±|\+/?-", cell):
+        return "Put the error in a column of its own, and give the variable 'noise: {sd: COLUMN}'."
     return "Write a plain number, or leave the cell empty if it is missing."

@@ -111,8 +111,10 @@ class DataSizes:
             self._note([{column: 1}], "", merged(_size_of(e.constants.get(column)) for e in experiments), 1)
 
     def header_unit(self, name: str) -> Powers | None:
-        """The unit in the header of the column of the variable `name`, or of "time"."""
-        return parse_unit(names.unit(self._headers.get(name, ""))) or None
+        """The unit in the header of the column of the variable `name`, or of "time". Dates count days."""
+        if name == TIME and self._experiments[0].epoch:
+            return {"day": 1.0}
+        return parse_unit((names.unit_of_time if name == TIME else names.unit)(self._headers.get(name, ""))) or None
 
     def unit_of(self, name: str) -> Powers | None:
         """The unit of the variable `name`: its column's if the header has one, and else the library's."""

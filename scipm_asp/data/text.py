@@ -76,7 +76,8 @@ def _layout(written: list[str], lines: list[str], names: set[str], file: str) ->
         if header := find_header(rows, names):
             # Spaces also split titles and notes, so they win only by fitting more rows.
             values = 0 if delimiter == _SPACES else 1 + sum(is_value(cell) for row in rows for cell in row)
-            candidates.append(((header.names > 0, header.fitting, values), delimiter, list(own.items())[header.row]))
+            merit = header.fitting > 0, header.names > 0, header.fitting, values
+            candidates.append((merit, delimiter, list(own.items())[header.row]))
     if not candidates:
         raise no_header(Location(file, first + 1))
     _, delimiter, (top, text) = max(candidates, key=lambda candidate: candidate[0])

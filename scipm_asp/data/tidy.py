@@ -12,6 +12,7 @@ from scipm_asp.errors import InputError
 
 _HEADER_ROWS = 2  # under the titles: units, and labels of replicates or a logger's word for its averaging
 _FOOTER_ROWS = 20
+_TIMED = re.compile(r"[-+−.,]?\d|∞|\+?[Ii]nf")
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|s\.?d\.?|stdev|min|max):?")
 _REPLICATE = re.compile(r"(?i)(r|rep|replicate|#)?[ ._]?\d\d?|[a-h]\d{0,2}")
 _UNIT = re.compile(r"(?![-+<>≤≥.,]*\d)|10*\s*[/^*⁰-⁹²³⁻]|10* [^\W\d]|1e")  # no number first, but for 1/ml or 10^6
@@ -36,18 +37,26 @@ def tidied(table: Table, expected: ExpectedColumns) -> tuple[Table, ColumnMap]:
 
 
 def _without_footer(table: Table, time: int) -> Table:
-    """Drops closing rows that have no time: totals and means, and lines of text."""
+    """Drops closing rows that have no time: totals, lines of text, and a section with a heading after an empty row."""
     end = size = len(table.lines)
-    while end > max(1, size - _FOOTER_ROWS) and not re.match(r"[-+−.,]?\d|∞|\+?[Ii]nf", table.columns[time][end - 1]):
-        filled = [cell for cell in table.row(end - 1) if cell]
-        prose = len(filled) == 1 and re.search(r"[^\W\d]{3}", filled[0]) and not filled[0].startswith("#")
-        if not (prose or (filled and _SUMMARY.fullmatch(filled[0]))):
-            break
+    timed = next((row + 1 for row in reversed(range(size)) if _TIMED.match(table.columns[time][row])), 0)
+    while end > max(1, size - _FOOTER_ROWS, timed) and (_is_prose(row := table.row(end - 1)) or _is_summary(row)):
         end -= 1
+    if 0 < timed < size and table.lines[timed] > table.lines[timed - 1] + 1 and _is_prose(table.row(timed)):
+        end = timed
     if end == size:
         return table
     table.notes.append(f"The rows from {table.where(end)} on are not data, and are left out.")
     return table.only(range(end))
+
+
+def _is_prose(row: list[str]) -> bool:
+    first, *others = [cell for cell in row if cell] or [""]
+    return not others and not first.startswith("#") and bool(re.search(r"[^\W\d]{3}", first))
+
+
+def _is_summary(row: list[str]) -> bool:
+    return bool(_SUMMARY.fullmatch(next(filter(None, row), "")))
 
 
 def _with_second_row(table: Table, time: int) -> Table:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scipm_asp.data.names import time_unit, unit, with_unit
+from scipm_asp.data.names import bare, time_unit, unit, with_unit
 from scipm_asp.data.numbers import MISSING
 from scipm_asp.data.table import Table
 from scipm_asp.data.types import Floats
@@ -19,8 +19,9 @@ Dates = NDArray[np.datetime64]
 _Refusal = Callable[..., InputError]  # from a cell, what is wrong with it, and any mend
 
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? )?([-+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
-_DATE = re.compile(r"\d+[-/.] ?\d+[-/.] ?\d|\d{4}[-/]\d|\d\d?/\d{4}|.*\d:\d\d|.*[A-Za-z]{3}.*\d\d")
+_DATE = re.compile(r"\d+[-/.] ?\d+[-/.] ?\d|\d{4}([-/]|-?W)\d|\d\d?/\d{4}|.*\d:\d\d|.*[A-Za-z]{3}.*\d\d")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)(?:([0-3]\d)(\d{4}|\d{6})?)?")
+_YEAR_AND_WEEK = re.compile(r"((?:19|20)\d\d)([-/]?)(0[1-9]|[1-4]\d|5[0-3])")
 _AT_REST = ("inf", "+inf", "infinity", "∞")
 _SECONDS = {"d": 86400, "h": 3600, "min": 60}
 _TWO_PARTS = {"h": "h", "h:mm": "h", "hh:mm": "h", "min": "min", "m:ss": "min", "mm:ss": "min"}
@@ -43,6 +44,10 @@ def read_times(table: Table, column: int) -> Times:
     def refuse(cell: str, fault: str, mend: str = _DATE_MEND) -> InputError:
         return table.refusal(column, cells.index(cell), fault, mend)
 
+    if first and bare(title) in cells:
+        raise refuse(bare(title), "is the header again", "Keep one table in a file or sheet, with one header.")
+    if _YEAR_AND_WEEK.fullmatch(first) and _like_weeks(title, _distinct(cells)):
+        raise refuse(first, "may be a year and a week", "Write ISO weeks as 2024-W05, or dates, or 1, 2, 3 and so on.")
     if _DURATION.fullmatch(first):
         return _durations(table, column, _distinct(cells))
     if (suffix := re.fullmatch(r"[-\d.,]+ ?([A-Za-z]+)", first)) and time_unit(suffix[1]):
@@ -61,6 +66,16 @@ def read_times(table: Table, column: int) -> Times:
 
 def _distinct(cells: list[str]) -> list[str]:
     return [cell for cell in dict.fromkeys(cells) if cell.casefold() not in _NO_MOMENT]
+
+
+def _like_weeks(title: str, cells: list[str]) -> bool:
+    """Whether weeks would be misread: as months, or as numbers that jump from 202352 to 202401."""
+    found = [own for own in map(_YEAR_AND_WEEK.fullmatch, cells) if own]
+    if len(found) < len(cells):
+        return False
+    if all(int(own[3]) <= 12 for own in found):
+        return bool(re.search("week|wk", title.casefold()))
+    return bool(found[0][2]) or len({own[1] for own in found}) > 1
 
 
 def _durations(table: Table, column: int, distinct: list[str]) -> Times:

@@ -81,8 +81,7 @@ class SbmlModel:
         how = "Scored at its guesses" if problem.guesses_only else "Fitted"
         origin = f"{how} by scipm-asp, with error {model.error:.6g} (loss {problem.loss}) over all experiments."
         describe(self.sbml, self.identifiers.new(f"model_{model.structure.id}"), str(model.structure), origin, *notes)
-        dated = problem.data.experiments[0].epoch
-        self.time_unit = {"day": 1.0} if dated else self._sizes.header_unit(TIME)
+        self.time_unit = self._sizes.header_unit(TIME)
         if (factors := in_base_units(self.time_unit or {})) and [own.kind for own in factors] == ["second"]:
             self.sbml.setTimeUnits(self._unit(self.time_unit))
         self._quantities()
