@@ -162,3 +162,17 @@ def test_a_better_fit_on_a_profile_is_reported(plain):
     squares = [((seen - logistic(TIME, r, capacity, start)) ** 2).sum() for r in (1.01 * rate, rate)]
     assert 0.8 < model.better_fit.fall / (len(TIME) * np.log(squares[0] / squares[1])) < 1.001
     assert "The best model is not at its optimum" in cautions(plain, model)[-1]
+
+
+@pytest.mark.parametrize(
+    ("title", "unit", "shown", "doubtful"),
+    [("time (min)", "1/h", "1/h", True), ("hours", "1/h", "1/h", False), ("date", "1/time", "1/day", False)],
+)
+def test_a_unit_of_time_that_is_not_the_datas_is_named(tmp_path, title, unit, shown, doubtful):
+    library = parse_library(GROWTH.replace("r: [0, 3], K: [1, TOP]", f"r: {{unit: {unit}}}, K: 1000"))
+    time = np.datetime64("2024-01-01") + TIME.astype(int) if title == "date" else TIME
+    data = {title: time, "n_1": logistic(TIME) + NOISE, "n_2": logistic(TIME) - NOISE}
+    run = solve(library, data, only="logistic(n)", loss="sse", out=tmp_path, jobs=1, effort=0.1)
+    assert run.best.system.parameters["logistic(n).r"].unit == shown
+    assert ("time is in 'min', unlike that of logistic(n).r (1/h)" in str(run)) == ("unlike" in str(run)) == doubtful
+    assert "column 'n_1, n_2'" in str(run) and ModelCharts(run.best).fit().panels[0].y.label == "n"

@@ -114,7 +114,7 @@ def _tables(model: Model, typesetter: Typesetter) -> list[str]:
 def latex(model: Model, experiment: int | str | None) -> str:
     """A document that needs only amsmath, array, geometry and longtable. It covers all experiments."""
     typesetter = Typesetter(model, LATEX)
-    error = f"${typesetter.value(model.error, 4)}$ ({model.prepared.problem.loss})"
+    error = f"${typesetter.value(model.error, 4)}$" + f" ({model.prepared.problem.loss})" * (not model.prepared.auto)
     lines = [
         r"\documentclass{article}",
         r"\usepackage{amsmath,array,longtable}",

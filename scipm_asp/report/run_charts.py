@@ -32,7 +32,7 @@ def complexity(run: Run[Any], model: Model) -> Chart:
         return Panel(
             "",
             Axis("fitted values, k", whole=True),
-            Axis(f"{title} ({run.settings.loss})", bool(errors.min() > 0)),
+            Axis(title + f" ({run.settings.loss})" * (not run.prepared.auto), bool(errors.min() > 0)),
             series,
         )
 

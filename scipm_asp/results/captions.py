@@ -19,7 +19,8 @@ class Captions:
         self._library, data = model.prepared.problem.library, model.prepared.problem.data
         self._variables = self._library.variables
         inputs = {name: variable.input for name, variable in self._variables.items() if variable.input}
-        self.headers = inputs | data.columns | data.headers
+        self.columns = inputs | data.headers | data.columns
+        self.headers = self.columns | data.headers
 
     def name(self, variable: str) -> str:
         """The entity's label or name, the variable's own, or both, whichever is needed to tell it from the others."""
@@ -38,7 +39,9 @@ class Captions:
 
     def axis(self, variable: str) -> str:
         """The variable's header or else its name, with its unit."""
-        text, unit = self.headers.get(variable) or self.name(variable), self.unit(variable)
+        header, unit = self.headers.get(variable), self.unit(variable)
+        one_of_several = f"{header}, " in self.columns.get(variable, "")  # as `algae_1` is
+        text = header if header and not one_of_several else self.name(variable)
         return f"{text} ({unit})" if unit and bare(text) == text else text
 
     def time(self, experiment: Experiment) -> str:

@@ -134,7 +134,7 @@ def key_rows(model: Model, typesetter: Typesetter) -> list[KeyRow]:
     variables = problem.library.variables
     for name in (*system.states, *system.formulas, *system.inputs):
         if variable := variables.get(name):
-            meaning = _meaning(model, name, variable, captions.headers.get(name), typesetter)
+            meaning = _meaning(model, name, variable, captions.columns.get(name), typesetter)
             rows.append(KeyRow(typesetter.names[name], name, meaning, captions.unit(name), variable.description))
         else:
             rows.append(KeyRow(typesetter.names[name], name, "local to its process", "", ""))

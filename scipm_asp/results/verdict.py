@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from scipm_asp.data.names import time_unit
+from scipm_asp.data.sizes import DataSizes
+from scipm_asp.full_names import base_of
+from scipm_asp.library.units import TIME, is_time, parse_unit
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.model import Model
 from scipm_asp.results.noise import noise_line
@@ -166,6 +170,21 @@ def _ranges(run: Run[Any]) -> list[str]:
     return list(found.values())[:_MOST_NAMED]
 
 
+def _units_of_time(model: Model) -> list[str]:
+    """Only the user knows whether an equation converts a unit of time that is not the data's."""
+    problem = model.prepared.problem
+    own = next(filter(None, map(time_unit, DataSizes(problem.library, problem.data).header_unit(TIME) or ())), None)
+    units = {model.public_name(name): parameter.unit for name, parameter in model.system.parameters.items()}
+    units |= {name: problem.library.derived[name].unit for name in (base_of(found.name) for found in model.derived)}
+    others = [
+        f"{name} ({unit})"
+        for name, unit in units.items()
+        if (labels := set(map(time_unit, filter(is_time, parse_unit(unit) or ()))) - {None}) and own not in labels
+    ]
+    advice = f"Nothing is converted: unless your equations do that, read '{own}' as the time in these units."
+    return [f"The data's time is in '{own}', unlike that of {some(others, ', ')}. {advice}"] if own and others else []
+
+
 def cautions(run: Run[Any], model: Model) -> list[str]:
     """What a reader should know before trusting one of a run's models."""
     if run.problem.guesses_only:
@@ -173,7 +192,7 @@ def cautions(run: Run[Any], model: Model) -> list[str]:
     subject, found = "The best model" if model.rank == 1 else f"Model {model.rank}", []
     if model.k >= run.observations - 1:
         found.append(f"{subject} has about as many fitted values as there are observations, so its fit shows nothing.")
-    found += _against_null(run, model, subject) + _ranges(run) + _correlated(model)
+    found += _against_null(run, model, subject) + _ranges(run) + _correlated(model) + _units_of_time(model)
     if better := model.better_fit:
         name = "the initial " * (better.name in run.library.variables) + model.public_name(better.name)
         found.append(
