@@ -236,3 +236,17 @@ def test_the_doses_of_several_animals_are_not_added_up(file, title):
     with pytest.raises(InputError, match=f"two doses at time 0 differ in '{title}'"):
         load_data(DOSED, file(rows))
     assert [e.doses["x.c"].amount.tolist() for e in load_data(DOSED, file(rows), by=title).experiments] == [[10], [12]]
+
+
+def test_a_total_after_a_gap_is_pointed_out(file):
+    weeks = "t,x 0, 7,1 14,2 21,{} 28,4 35,3 42,2 49,1"
+    assert load_data(ACCUMULATED, file(weeks.format(3))).notes == ()
+    assert load_data(ACCUMULATED, file(weeks.format("NA"))).notes == (
+        "a.cases at time 28 is taken as the total since time 14, though most values cover about 7.",
+    )
+
+
+@pytest.mark.parametrize(("rows", "words"), [("t/min,AMT 0,1", "another unit"), ("date,AMT 2024-01-01,1", "dates")])
+def test_new_inputs_must_have_the_fitted_time(file, rows, words):
+    with pytest.raises(InputError, match=words):
+        load_inputs(DOSED, file(rows), headers={"time": "time (h)"})

@@ -176,3 +176,9 @@ def test_a_unit_of_time_that_is_not_the_datas_is_named(tmp_path, title, unit, sh
     assert run.best.system.parameters["logistic(n).r"].unit == shown
     assert ("time is in 'min', unlike that of logistic(n).r (1/h)" in str(run)) == ("unlike" in str(run)) == doubtful
     assert "column 'n_1, n_2'" in str(run) and ModelCharts(run.best).fit().panels[0].y.label == "n"
+
+
+def test_a_wild_value_is_placed_by_its_time_and_does_not_count_against_the_model(tmp_path):
+    run = grown(tmp_path, np.where(TIME == 2, 1e5, logistic(TIME) + 5 * NOISE), only="logistic(n)")
+    assert run.best.error > run.null.error
+    assert "data at time 2 (n = 100000)" in str(run) and "no better than" not in str(run)

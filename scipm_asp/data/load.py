@@ -1,7 +1,7 @@
 """Sources to experiments, tied to a library's variables."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Unpack
 
@@ -11,7 +11,7 @@ from scipm_asp.data.columns import ColumnMap, ExpectedColumns, TableOptions, Use
 from scipm_asp.data.conditions import read_constants, read_groups
 from scipm_asp.data.doses import read_doses
 from scipm_asp.data.initial import known_initial, start_time
-from scipm_asp.data.measurements import with_measurements
+from scipm_asp.data.measurements import long_intervals, with_measurements
 from scipm_asp.data.names import fold, listing, time_unit, unit, unit_of_time
 from scipm_asp.data.pooling import check_calendar, check_clock, check_labels, check_replicates, long_table_mend
 from scipm_asp.data.rows import ExperimentRows, common_times, mixed_times, split_table
@@ -39,17 +39,26 @@ class NewInputs(NamedTuple):
 
 
 def load_inputs(
-    library: Library, source: TableSource, *, time: str | None = None, epoch: str | None = None
+    library: Library,
+    source: TableSource,
+    *,
+    time: str | None = None,
+    epoch: str | None = None,
+    headers: Mapping[str, str] = {},
 ) -> NewInputs:
     """The times of a table's rows and doses in order, and the library's inputs, doses and constants that it has.
 
-    `time` names the time column. Dates count from `epoch`.
+    `time` names the time column. Dates count from `epoch`. Units must be those in the fitted data's `headers`.
     """
     reader = DatasetReader(library, time=time)
     expected = reader.expected
     (table,), (located,) = reader.open([source], "inputs")
     located = replace(located, observed={})
-    (times,), _ = common_times([table], [read_times(table, located.time).values], epoch)
+    read, reader.headers = read_times(table, located.time), dict(headers)
+    reader.check_units(table, located, read.title)
+    (times,), own_epoch = common_times([table], [read.values], epoch)
+    if headers and own_epoch and not epoch:
+        raise mixed_times(table)
     (rows,) = split_table(table, located, times, reader.amounts(located))
     dosing = read_doses(rows, expected.states)
     start = start_time(rows, "first-row" if library.start is None else library.start, expected, dosing.given)
@@ -120,7 +129,7 @@ class DatasetReader:
         for table, located in zip(tables, maps, strict=True):
             self._check_columns(table, located)
             read.append(read_times(table, located.time))
-            self._check_units(table, located, read[-1].title)
+            self.check_units(table, located, read[-1].title)
             check_replicates(table, located)
         times, epoch = common_times(tables, [own.values for own in read], epoch)
         experiments: list[Experiment] = []
@@ -179,7 +188,7 @@ class DatasetReader:
             f"It may be a typo, or a parameter that is not declared under 'parameters'. {nearest}",
         )
 
-    def _check_units(self, table: Table, located: ColumnMap, time_title: str) -> None:
+    def check_units(self, table: Table, located: ColumnMap, time_title: str) -> None:
         """Headers such as `time (h)` and `time (min)` must not pass as the same column."""
         titles = [(name, table.header[at]) for name, own in located.observed.items() for at in own if table.header[at]]
         titles += ((name, table.header[at]) for name, at in located.inputs.items())
@@ -211,6 +220,7 @@ class DatasetReader:
             file=rows.table.file,
         )
         experiment = with_measurements(experiment, rows, dosing, expected, variables)
+        rows.table.notes.extend(long_intervals(experiment, expected.variables))
         return replace(experiment, initial=known_initial(rows, experiment, expected))
 
     def _unique(self, name: str) -> str:

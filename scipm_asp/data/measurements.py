@@ -1,7 +1,7 @@
 """An experiment's measurements, in an order that does not depend on the file's, and the values that they may have."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from scipm_asp.expressions.tree import Expr
 from scipm_asp.library.types import Variable
 
 _COUNTS = ("poisson", "negative-binomial")
+_REGULAR, _LONGER = 0.75, 1.5  # intervals are regular if this share of them is under this multiple of the shortest
 _POSITIVE = ("lognormal", "log-laplace")
 
 
@@ -121,6 +122,19 @@ def _errors(rows: ExperimentRows, name: str, expected: ExpectedColumns, at: Indi
             mend = f"Give it a {'positive ' * alone}number wherever {name} is measured."
             raise InputError(f"column {use}, and is {found} here", rows.where(at[wrong]), mend)
     return errors
+
+
+def long_intervals(experiment: Experiment, variables: dict[str, Variable]) -> Iterator[str]:
+    """A note for each variable whose totals are regular but for a gap, after which one may well cover less time."""
+    for name in (name for name in experiment.observed if variables[name].accumulate):
+        edges = np.unique(np.append(experiment.start, experiment.time[~np.isnan(experiment.observed[name])]))
+        spans = np.diff(edges)
+        if spans.size and np.quantile(spans, _REGULAR) < _LONGER * spans.min() < spans.max():
+            since, until = edges[spans.argmax() :][:2]
+            yield (
+                f"{name} at time {until:g} is taken as the total since time {since:g}, "
+                f"though most values cover about {np.median(spans):g}."
+            )
 
 
 def absent_states(experiment: Experiment, states: dict[str, Variable]) -> list[str]:

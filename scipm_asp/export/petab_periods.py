@@ -43,7 +43,7 @@ class Periods:
         rests: bool,
     ) -> None:
         self._experiment, self._system, start = experiment, system, experiment.start
-        self._end = end = experiment.time[np.isfinite(experiment.time)].max(initial=start)
+        end = experiment.time[np.isfinite(experiment.time)].max(initial=start)
         self._moment = max(_MOMENT * (end - start), _FEWEST_FLOATS * math.ulp(max(abs(start), abs(end), 1.0)))
         turns = np.zeros(len(experiment.time), int) if experiment.turn is None else experiment.turn
         self._rows = list(zip(experiment.time.tolist(), turns.tolist(), strict=True))

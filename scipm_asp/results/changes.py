@@ -66,7 +66,13 @@ class Scenario:
         source = changes.get("inputs")
         self._table = None
         if source is not None:
-            self._table = load_inputs(self._library, source, time=changes.get("time"), epoch=first.epoch)
+            self._table = load_inputs(
+                self._library,
+                source,
+                time=changes.get("time"),
+                epoch=first.epoch,
+                headers=prepared.problem.data.headers,
+            )
             self._check_table()
         # The columns that initial values are read from. "data" is none.
         starting = {name: v.initial for name, v in variables.items() if isinstance(v.initial, str)}

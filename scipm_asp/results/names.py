@@ -27,7 +27,7 @@ def _spellings(name: str, others: Mapping[str, Collection[str]]) -> set[str]:
 def full_name(kind: str, typed: str, others: Mapping[str, Collection[str]], *tiers: Iterable[str]) -> str:
     """The one name that `typed` spells, looking in each tier of names in turn. `others` are further spellings."""
     known = [sorted(set(tier)) for tier in tiers]
-    everything = [name for tier in known for name in tier]
+    everything = list(dict.fromkeys(name for tier in known for name in tier))
     tiered = ([name for name in tier if typed.replace(" ", "") in _spellings(name, others)] for tier in known)
     matches = [typed] if typed in everything else next(filter(None, tiered), [])
     printed = [name for name in matches if typed in others.get(name, ())]

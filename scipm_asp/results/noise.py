@@ -59,7 +59,8 @@ def _wild_value(problem: EstimationProblem, name: str, row: int) -> WildValue:
     marks = np.cumsum([0, *(len(e.time) for e in experiments)])
     place = int(np.searchsorted(marks, row, side="right")) - 1
     e, at = experiments[place], row - marks[place]
-    where = str(Location(e.file, int(e.lines[name][at]))) if e.file and name in e.lines else e.name
+    line = int(e.lines[name][at]) if e.file and name in e.lines else 0  # a table in memory has no lines
+    where = str(Location(e.file, line)) if line else f"{e.name} at time {e.time[at]:g}"
     return WildValue(row, e.name, float(e.time[at]), float(e.observed[name][at]), where)
 
 

@@ -129,7 +129,8 @@ def _against_null(run: Run[Any], model: Model, subject: str) -> list[str]:
         ]
     captions = Captions(model)
     poor = [captions.name(name) for name, own in model.diagnostics.items() if own.r_squared <= 0]
-    if not poor and not (null and model.error >= null.error):
+    comparable = not any(own.wild for own in model.noise.values())  # errors include wild values, which R² does not
+    if not poor and not (null and comparable and model.error >= null.error):
         diagnostics = model.diagnostics.items()
         adrift = [captions.name(n) for n, own in diagnostics if own.r_squared < _ADRIFT * (own.one_step_r_squared or 0)]
         advice = "A process may be missing, or the experiments may differ. Do not trust a long forecast."
