@@ -71,6 +71,8 @@ READ = {
     "weeks in no order": ("week,prey / 52,3 / 1,1 / 30,2 / 0,0.5", [(0, 0.5), (1, 1), (30, 2), (52, 3)]),
     "a slash before the unit": ("t/min,prey / 0,1.234 / 1,2 / 2,4", PLAIN),
     "one series from two sources": ("time,by,prey / 0,a,1.234 / 1,a,2 / 2,b,4", PLAIN),
+    "a total of the times too": ("tank,time,prey / a,0,1.234 / a,1,2 / a,2,4 / Total,3,7.234", PLAIN),
+    "a series of means": ("what,time,prey / mean,0,1.234 / mean,1,2 / mean,2,4", PLAIN),
     "markdown": ("```\n| time | prey | / |---|--:| / | 0 | 1.234 | / | 1 | 2 | / | 2 | 4 | / ```", PLAIN),
     "row names": ('"time","prey" / "a 7",0,1.234 / "b",1,2 / "c",2,4', PLAIN),
     "bare row names": ("time prey / s1 0 1.234 / s2 1 2 / s3 2 4", PLAIN),

@@ -37,13 +37,13 @@ def tidied(table: Table, expected: ExpectedColumns) -> tuple[Table, ColumnMap]:
 
 
 def _without_footer(table: Table, time: int) -> Table:
-    """Drops closing rows that have no time: totals, lines of text, and a section with a heading after an empty row."""
+    """Drops closing rows that are no data: totals, lines of text, and a section with a heading after an empty row."""
     end = size = len(table.lines)
     timed = next((row + 1 for row in reversed(range(size)) if _TIMED.match(table.columns[time][row])), 0)
-    while end > max(1, size - _FOOTER_ROWS, timed) and (_is_prose(row := table.row(end - 1)) or _is_summary(row)):
+    while end > max(1, size - _FOOTER_ROWS) and _closes(table, end - 1, end <= timed):
         end -= 1
     if 0 < timed < size and table.lines[timed] > table.lines[timed - 1] + 1 and _is_prose(table.row(timed)):
-        end = timed
+        end = min(end, timed)
     if end == size:
         return table
     table.notes.append(f"The rows from {table.where(end)} on are not data, and are left out.")
@@ -55,8 +55,13 @@ def _is_prose(row: list[str]) -> bool:
     return not others and not first.startswith("#") and bool(re.search(r"[^\W\d]{3}", first))
 
 
-def _is_summary(row: list[str]) -> bool:
-    return bool(_SUMMARY.fullmatch(next(filter(None, row), "")))
+def _closes(table: Table, at: int, timed: bool) -> bool:
+    """Whether a row is text or a summary. Where the times were summed too, only a label that no other row has tells."""
+    row = table.row(at)
+    label = next(filter(None, row), "")
+    if timed:
+        return bool(_SUMMARY.fullmatch(label)) and table.columns[0].count(label) == row[:1].count(label) == 1
+    return bool(_SUMMARY.fullmatch(label)) or _is_prose(row)
 
 
 def _with_second_row(table: Table, time: int) -> Table:
