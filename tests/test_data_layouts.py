@@ -138,6 +138,7 @@ def test_a_frame_gives_what_its_file_does(form):
         ("time,tank,prey / 0,a,1 / 1,a,2 / 2,a,3 / 0.1,b,4 / 1.1,b,5 / 2.1,b,6", 5, "Add --by tank"),
         ("week,prey / 202351,1 / 202352,2 / 202401,3", 2, "a year and a week"),
         ("week,prey / 2024-01,1 / 2024-02,2 / 2024-03,3", 2, "a year and a week"),
+        ("time,prey / 2012-13,1 / 2013-14,2", 2, "season"),
         ("week,prey / 51,1 / 52,2 / 1,3 / 2,4", 4, "New Year"),
         ("month,prey / 9,1 / 11,2 / 1,3", 4, "New Year"),
         ("day,prey / 341,1 / 355,2 / 4,3", 4, "New Year"),

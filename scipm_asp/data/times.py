@@ -73,9 +73,9 @@ def _like_weeks(title: str, cells: list[str]) -> bool:
     found = [own for own in map(_YEAR_AND_WEEK.fullmatch, cells) if own]
     if len(found) < len(cells):
         return False
-    if all(int(own[3]) <= 12 for own in found):
+    if found[0][2] or all(int(own[3]) <= 12 for own in found):
         return bool(re.search("week|wk", title.casefold()))
-    return bool(found[0][2]) or len({own[1] for own in found}) > 1
+    return len({own[1] for own in found}) > 1
 
 
 def _durations(table: Table, column: int, distinct: list[str]) -> Times:
