@@ -13,7 +13,7 @@ from scipm_asp.dynamics.program import Program
 # Nanoseconds, fitted to the times of 24 models on one AVX2 core. `benchmarks/kernel.py cost` compares them with real
 # ones. All but the first two are for one operation on vectors, as `Meter` counts those.
 _RUN, _STEP, _TAPE, _EXPLICIT, _NEWTON, _PROPAGATION, _ALGEBRA = 47_000, 170, 2.4, 0.74, 4.5, 11.4, 1.8
-_FUNCTIONS = {Op.POWER: 8, Op.EXP: 6, Op.LOG: 8, Op.MAGNITUDE: 8, Op.TANH: 9, Op.ASINH: 12, Op.SIN: 40, Op.COS: 40}
+_FUNCTIONS = {Op.POWER: 8, Op.EXP: 6, Op.LOG: 8, Op.MAGNITUDE: 8, Op.TANH: 9, Op.ASINH: 12, Op.SIN: 7, Op.COS: 7}
 _LENGTHS = np.array([_FUNCTIONS.get(op, 1 if op < Op.INVERSE else 2) for op in Op])  # in multiply-adds
 
 

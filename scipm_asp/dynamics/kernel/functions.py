@@ -10,6 +10,9 @@ from scipm_asp.dynamics.kernel.lanes import (
     from_exponent,
     inlined,
     into_exponent,
+    libm_cos,
+    libm_sin,
+    some,
     spread,
     sqrt,
     where,
@@ -24,6 +27,11 @@ _LN2, _LN2_REST = (
     1.90821492927058770002e-10,
 )  # the first has trailing zeros, so k * _LN2 is exact
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(12))
+# Pi in three parts (Cody and Waite). The first two are short, so that their multiples up to 2^26 are exact.
+_PI = math.floor(math.pi * 2**24) / 2**24
+_PI_NEXT, _PI_REST = math.pi - _PI, math.sin(math.pi)
+_LARGE_ANGLE = 1e8  # past which they are not
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(10))
 
 
@@ -63,6 +71,26 @@ def power(base: Lanes, exponent: Lanes, magnitude: Lanes) -> Lanes:
     whole, even = exponent + _ROUNDER - _ROUNDER == exponent, half + _ROUNDER - _ROUNDER == half
     at_zero = where(exponent > 0.0, 0.0, where(exponent < 0.0, math.inf, 1.0))
     return where(base <= 0.0, where(whole & (base < 0.0), where(even, value, -value), at_zero), value)
+
+
+@inlined
+def _sine(x: Lanes, shift: float) -> Lanes:
+    """sin(x + shift * pi)."""
+    whole = x * (1 / math.pi) + shift + _ROUNDER - _ROUNDER
+    turns, half = whole - shift, 0.5 * whole
+    angle = x - turns * _PI - turns * _PI_NEXT - turns * _PI_REST
+    value = angle * _polynomial(angle * angle, _SINE_SERIES)
+    return where(half + _ROUNDER - _ROUNDER == half, value, -value)
+
+
+@inlined
+def sin(x: Lanes) -> Lanes:
+    return libm_sin(x) if some(abs(x) > _LARGE_ANGLE) else _sine(x, 0.0)
+
+
+@inlined
+def cos(x: Lanes) -> Lanes:
+    return libm_cos(x) if some(abs(x) > _LARGE_ANGLE) else _sine(x, 0.5)
 
 
 @inlined

@@ -204,7 +204,7 @@ some = _native("some", (_Mask,), types.boolean, lambda b, m: cgutils.is_not_null
 where = _native("where", (_Mask, _Vector, _Vector), None, ir.IRBuilder.select)
 for _choices in (_Vector, types.Float), (types.Float, _Vector), (types.Float, types.Float):
     _define(where, (_Mask, *_choices), None, ir.IRBuilder.select)
-sqrt, sin, cos = (_native(name, (_Vector,), None, _llvm(name)) for name in ("sqrt", "sin", "cos"))
+sqrt, libm_sin, libm_cos = (_native(name, (_Vector,), None, _llvm(name)) for name in ("sqrt", "sin", "cos"))
 into_exponent, from_exponent = (_native(name, (_Vector,), None, _shift(name)) for name in ("shl", "lshr"))
 bits_and, bits_or = (_native(name, (_Vector, types.Float), None, _bitwise(name)) for name in ("and_", "or_"))
 

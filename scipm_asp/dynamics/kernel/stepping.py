@@ -37,7 +37,8 @@ def _accept(job: Integrator, lanes: Mask, step: Lanes, after: Vectors) -> None:
     current, trial, slopes = job.current, job.trial, job.slopes
     k, stride = (job.tracked, job.width) if job.stiff else (0, 1)
     while k < job.states * job.width:
-        current[k], slopes[k] = where(lanes, trial[k], current[k]), where(lanes, after[k], slopes[k])
+        # Adding 0 keeps LLVM from using masked stores, which are slow on AMD's processors.
+        current[k], slopes[k] = where(lanes, trial[k], current[k]) + 0.0, where(lanes, after[k], slopes[k]) + 0.0
         k += stride
     job.decay = where(lanes, fastest_decay(job), job.decay)
     if job.switches + job.guards:

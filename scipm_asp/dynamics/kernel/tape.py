@@ -1,19 +1,7 @@
 """Running a program's tape, and reading its rows."""
 
-from scipm_asp.dynamics.kernel.functions import TINY, asinh, exp, log, power, tanh
-from scipm_asp.dynamics.kernel.lanes import (
-    block,
-    compiled,
-    cos,
-    doubles,
-    inlined,
-    sin,
-    spread,
-    sqrt,
-    vector_at,
-    where,
-    widen,
-)
+from scipm_asp.dynamics.kernel.functions import TINY, asinh, cos, exp, log, power, sin, tanh
+from scipm_asp.dynamics.kernel.lanes import block, compiled, doubles, inlined, spread, sqrt, vector_at, where, widen
 from scipm_asp.dynamics.kernel.layout import ASSIGNMENTS, BLOCK, RESIDUALS, Integrator, Ints, Lanes, Mask, Vectors
 from scipm_asp.dynamics.kernel.opcodes import Op
 
