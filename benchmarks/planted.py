@@ -28,6 +28,8 @@ WITHOUT = {
     "warm descents": STRATEGY._replace(warm=(), warm_nudged=()),
     "nudging of warm starts": STRATEGY._replace(warm_nudged=()),
     "hopping": STRATEGY._replace(children=0),
+    "growing horizon": STRATEGY._replace(horizons=0),
+    "limit on steps": STRATEGY._replace(harder=0),
     "settling": STRATEGY._replace(settling=Descent(0, final=True)),
 }
 
@@ -87,12 +89,20 @@ _HUNT = {"u": "r * u - a * u * v", "v": "b * u * v - m * v"}
 _RING = {"u": "a / (1 + (w / h)^3) - k * u", "v": "b / (1 + (u / h)^3) - k * v", "w": "c / (1 + (v / h)^3) - k * w"}
 PROBLEMS = {
     "cycles": Planted(_HUNT, _within(0, 5, r=1.1, a=0.5, b=0.2, m=0.7), (6, 1), 80, 161),
+    "wide ranges": Planted(_HUNT, _within(0, 100, r=1.1, a=0.5, b=0.2, m=0.7), (6, 1), 20, 61),
     "chaos": Planted(
         {"u": "-v - w", "v": "u + a * v", "w": "b + w * (u - c)"},
         _within(0, 20, a=0.2, b=0.2, c=5.7),
         (4, 4, 0.2),
         40,
         121,
+    ),
+    "strong chaos": Planted(
+        {"u": "s * (v - u)", "v": "u * (r - w) - v", "w": "u * v - b * w"},
+        _within(0, 50, s=10, r=28, b=2.67),
+        (2, 8, 12),
+        12,
+        181,
     ),
     "relaxation": Planted({"u": "v", "v": "m * (1 - u^2) * v - k * u"}, _within(0, 20, m=3, k=1), (2, 0), 40, 81, "v"),
     "ring": Planted(_RING, _within(0, 200, a=60, b=50, c=70, h=20) | _within(0, 5, k=0.6), (5, 40, 80), 40, 61, "vw"),

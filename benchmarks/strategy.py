@@ -26,10 +26,10 @@ from scipm_asp.exchange import load_source
 from scipm_asp.fitting.strategy import STRATEGY
 
 _FOUND = 1.0
-_FRESH = "nudging", "plain starts", "screening of draws", "central draws"
+_FRESH = "nudging", "plain starts", "screening of draws", "central draws", "limit on steps"
 STAGES = {
     "quick": (*_FRESH, "settling"),
-    "search": (*_FRESH, "hopping"),
+    "search": (*_FRESH, "hopping", "growing horizon"),
     "screening": ("settling",),
     "warm": ("warm descents", "nudging of warm starts", "settling"),
 }

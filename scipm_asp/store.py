@@ -33,6 +33,7 @@ _NEW_IN_2 = {
     "searches": "INTEGER",
     "repeats": "INTEGER",
     "seconds": "REAL",
+    "sensitive": "INTEGER",
 }
 _SCHEMA = (
     "CREATE TABLE inputs (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
@@ -41,15 +42,30 @@ _SCHEMA = (
         id TEXT, stage INTEGER, replaced INTEGER,
         structure TEXT, deviance REAL, error REAL, nll REAL, k INTEGER, noise_count INTEGER, fitted_values TEXT,
         starts INTEGER, agreeing INTEGER, test_error REAL, failure TEXT,
-        searches INTEGER, repeats INTEGER, seconds REAL, PRIMARY KEY (id, stage))""",
+        searches INTEGER, repeats INTEGER, seconds REAL, sensitive INTEGER, PRIMARY KEY (id, stage))""",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
 _VIEW_OF_1 = """CREATE TEMP VIEW attempts AS SELECT *,
-    NULL AS deviance, NULL AS nll, 0 AS noise_count, 0 AS searches, 0 AS repeats, 0.0 AS seconds FROM main.attempts"""
+    NULL AS deviance, NULL AS nll, 0 AS noise_count, 0 AS searches, 0 AS repeats, 0.0 AS seconds,
+    0 AS sensitive FROM main.attempts"""
 _COLUMNS = ", ".join(Fit._fields).replace("values", "fitted_values")
 _FIT_ROW = tuple[
-    str, float | None, float, float | None, int, int, str | None, int, int, float | None, str | None, int, int, float
+    str,
+    float | None,
+    float,
+    float | None,
+    int,
+    int,
+    str | None,
+    int,
+    int,
+    float | None,
+    str | None,
+    int,
+    int,
+    float,
+    int,
 ]
 _KNOWN = "stage < :before AND replaced >= :before"
 _Checked = TypeVar("_Checked")

@@ -19,7 +19,8 @@ from scipm_asp.fitting.types import Task
         ("central draws", "cascade", "quick", 8, 4),
         ("warm descents", "cycles", "warm", 12, 9),
         ("nudging of warm starts", "cycles", "warm", 12, 9),
-        ("hopping", "pulses", "search", 12, 9),
+        ("hopping", "pulses", "search", 12, 11),
+        ("growing horizon", "strong chaos", "search", 2, 2),
         ("settling", "wrong cycles", "screening", 6, 4),
     ],
 )
@@ -31,6 +32,14 @@ def test_optima_are_lost_without_each_stage(stage, name, kind, seeds, needed):
         return sum(own.deviance < best.deviance + 1 for own in fits)
 
     assert found(STRATEGY) >= needed > found(WITHOUT[stage])
+
+
+def test_starts_that_are_far_harder_to_integrate_than_the_best_do_not_hold_it_up():
+    """Nominal seconds are counts of operations, the same on every machine."""
+    problem, best = prepared("wide ranges"), planted_optimum("wide ranges")
+    limited, free = (attempts(problem, MODEL, "quick", range(4), own) for own in (STRATEGY, WITHOUT["limit on steps"]))
+    assert all(own.deviance < best.deviance + 1 for own in limited)
+    assert sum(own.seconds for own in limited) < 0.7 * sum(own.seconds for own in free)
 
 
 def test_only_independent_searches_that_reach_the_optimum_confirm_it():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import brentq, minimize_scalar
-from systems import noisy, prepared, process, seen, single, structure
+from systems import integrate, noisy, prepared, process, seen, single, structure
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.fit import fit
@@ -167,3 +167,14 @@ def test_intervals_cover_the_mean_slope_whether_experiments_differ_or_not(spread
         covered, widths = covered + (low <= 1 <= high), [*widths, high - low]
     error = np.hypot(spread, 0.1 / (4 * TIME.std())) / 5**0.5
     assert covered >= 53 and np.median(widths) < 1.3 * 2 * stats.t.ppf(0.975, 4) * error
+
+
+def test_draws_stay_in_a_curved_valley_where_experiments_differ():
+    """The two saturate differently, but at the level 0.5 both fall at twice that."""
+    time = np.linspace(0, 1, 21)
+    falls = [integrate(lambda t, y, h=h: -2 * (h + 0.5) * y / (h + y), [1.0], time) for h in (1, 10)]
+    data = [{"time": time, "y": noisy(np.ravel(own), 0.01, k)} for k, own in enumerate(falls)]
+    known = single({"y": plain("y", 1)}, process("d[y] = -v * y / (h + y)", v=[0, 1e3], h=[0, 1e3]))
+    drawn = [own.parameters for own in fitted(known, data).draws(400)]
+    rates = [own["p0(x).v"] / (own["p0(x).h"] + 0.5) for own in drawn]
+    assert np.quantile(rates, [0.025, 0.975]) == pytest.approx([2, 2], rel=0.12)

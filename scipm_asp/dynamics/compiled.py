@@ -35,6 +35,7 @@ class Accuracy(NamedTuple):
     resolution: float = 100  # the fewest steps for derivatives across corners, which error control does not see
     slides: float = 500  # the steps across an experiment for a state that is held at a threshold from both sides
     rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
+    most_steps: float = math.inf  # a lower budget, for all experiments together
 
 
 PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000, slides=50_000)
@@ -76,14 +77,17 @@ class Goal(NamedTuple):
 
 
 class Results(NamedTuple):
-    """For each start: where it ended; each pool's deviance there, then the rest of the cost; and an outcome."""
+    """For each start: where it ended; each pool's deviance there, then the rest of the cost; an outcome; and the
+    steps that a simulation takes there.
+    """
 
     values: Floats
     totals: Floats
     outcome: Floats
+    steps: Floats
 
 
-class Residuals(NamedTuple):
+class WeightedRows(NamedTuple):
     """Weighted residuals with their derivatives by the unknowns that their experiment sees, and where each is from."""
 
     jacobian: Floats
@@ -195,7 +199,7 @@ class CompiledModel:
         periods = accuracy.steps if program.watches.fitted_waves else _MOST_PERIODS
         job.most_frequency = 2 * math.pi * periods / timeline.duration
         budget, per_stop = accuracy.steps * (fit.experiments + _REST_SHARE * self._rests), _STOP_SHARE * accuracy.steps
-        fit.budget = budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing))
+        fit.budget = min(budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing)), accuracy.most_steps)
         fit.steps_per_stop = per_stop if accuracy.rationed else 0
 
     def run(
@@ -207,6 +211,7 @@ class CompiledModel:
         held: Floats | None = None,
         weights: Floats | None = None,
         nudging: float = 0.0,
+        horizon: float = 0.0,
         settled: float = 0.0,
         damping: float = 1.0,
         reweight: bool = False,
@@ -215,23 +220,24 @@ class CompiledModel:
         """Descend from each start for at most so many `iterations`. With none, only simulate.
 
         Unknowns keep their values where `held` is 1. Pools begin with these `weights`, which follow their noise if
-        `reweight`. After each measurement, states move the share `nudging` of the way to it. A descent begins with
-        this `damping`, and ends when it gains less than the share `settled`. `curvature` asks for derivatives alone.
+        `reweight`. After each measurement, but for the first share `horizon` of each experiment's, states move the
+        share `nudging` of the way to it. A descent begins with this `damping`, and ends when it gains less than the
+        share `settled`. `curvature` asks for derivatives alone.
         """
         fit, count, iterations = self._fit, len(starts), iterations if self.unknowns else 0
         if self._goal is None and (iterations or nudging or curvature):
             raise ValueError("a descent needs a goal")
-        results = Results(np.array(starts, float, order="C"), np.empty((count, self._totals)), np.empty(count))
+        results = Results(np.array(starts, float, order="C"), np.empty((count, self._totals)), *np.empty((2, count)))
         holds, fields = np.zeros(results.values.shape), fit.fields
         if held is not None:
             holds[:] = held
         fit.resize(starts=count)
-        fit.attach(values=results.values, totals=results.totals, outcome=results.outcome, holds=holds)
+        fit.attach(**results._asdict(), holds=holds)
         if self._goal:
             fit.attach(base_weight=self._goal.base_weight if weights is None else weights)
         self._tune(accuracy, bool(iterations) or curvature, curvature)
         fields.iterations, fields.nudging, fields.settled, fields.first_damping = iterations, nudging, settled, damping
-        fields.reweight, fields.next_start = bool(reweight), 0
+        fields.horizon, fields.reweight, fields.next_start = horizon, bool(reweight), 0
         self._descend(fit.address)
         while fields.busy:
             self._descend(fit.address)
@@ -249,7 +255,7 @@ class CompiledModel:
         finally:
             self._fit.fields.recording = False
 
-    def residuals(self, values: Floats, weights: Floats, accuracy: Accuracy) -> Residuals | None:
+    def residuals(self, values: Floats, weights: Floats, accuracy: Accuracy) -> WeightedRows | None:
         """The rows of the Gauss-Newton equations at these values, under these pools' weights. None on failure."""
         agenda, actions = self._setup.agenda, self._program.actions[self._program.events :]
         counts = np.append(actions[:, RECORDS] - actions[:, RESIDUALS], 0)[agenda.actions]  # the last is for `NUDGE`
@@ -265,4 +271,4 @@ class CompiledModel:
             return None
         stops = np.repeat(np.arange(len(agenda.first_entry) - 1), np.diff(agenda.first_entry))
         experiments = self._setup.timeline.experiment_of(np.repeat(stops, counts))
-        return Residuals(rows[:, :-1], rows[:, -1], np.repeat(agenda.actions, counts), experiments)
+        return WeightedRows(rows[:, :-1], rows[:, -1], np.repeat(agenda.actions, counts), experiments)

@@ -41,7 +41,7 @@ def reads(expression: Expr) -> tuple[str, ...]:
     return tuple(names(expression))
 
 
-class Event(NamedTuple):
+class SystemEvent(NamedTuple):
     """Whenever `when` turns true, each state in `assignments` takes its new value."""
 
     instance: Instance
@@ -71,7 +71,7 @@ class System:
     initial: dict[str, Expr] = field(default_factory=dict)
     dose_factors: dict[str, Expr] = field(default_factory=dict)
     steady: frozenset[str] = frozenset()
-    events: tuple[Event, ...] = ()
+    events: tuple[SystemEvent, ...] = ()
 
     @property
     def states(self) -> list[str]:
@@ -126,7 +126,7 @@ class _Bound(NamedTuple):
     """An instance's equations in full names."""
 
     terms: list[tuple[str, Term]]
-    events: list[Event]
+    events: list[SystemEvent]
 
 
 class Assembler:
@@ -224,7 +224,7 @@ class Assembler:
             for own in process.equations
         ]
         events = [
-            Event(
+            SystemEvent(
                 instance,
                 apply("and", when, bound(event.when)) if when else bound(event.when),
                 tuple(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.compiled import PRECISE, CompiledModel, Residuals
+from scipm_asp.dynamics.compiled import PRECISE, CompiledModel, WeightedRows
 from scipm_asp.estimation.problem import EstimationProblem
 
 _RANGE_PRIOR = 1e-4  # the information that a range alone gives, as a multiple of 1 / width^2
@@ -39,7 +39,7 @@ class Spread(NamedTuple):
 class _Elimination:
     """The inverse of the normal matrix in parts, after each experiment's own unknowns are eliminated."""
 
-    def __init__(self, residuals: Residuals, ridge: Floats, local: int, experiments: int) -> None:
+    def __init__(self, residuals: WeightedRows, ridge: Floats, local: int, experiments: int) -> None:
         marks = np.searchsorted(residuals.experiment, np.arange(experiments + 1))
         self.rows = [slice(*marks[e : e + 2]) for e in range(experiments)]
         own, self.reduced = residuals.jacobian[:, :local], residuals.jacobian[:, local:].copy()
@@ -75,7 +75,7 @@ def matrix_root(covariance: Floats) -> Floats:
 class Curvature:
     """The curvature of a `problem` at a `vector`. An unknown is not `identifiable` if only its range bounds it."""
 
-    def __init__(self, problem: EstimationProblem, vector: Floats, residuals: Residuals) -> None:
+    def __init__(self, problem: EstimationProblem, vector: Floats, residuals: WeightedRows) -> None:
         self.problem, self.vector, self._residuals = problem, vector, residuals
         self._local, self._experiments = problem.layout.local, len(problem.layout.place)
         information = np.zeros(len(vector))
@@ -210,6 +210,11 @@ class Curvature:
         values, vectors = np.linalg.eigh(whiten @ (self._pulls.T @ self._pulls - expected) @ whiten.T)
         shared = root @ vectors[:, values > 0] * np.sqrt(values[values > 0])
         return np.vstack([(-parts.coupling @ shared).reshape(self._experiments * self._local, shared.shape[1]), shared])
+
+    def rise(self, shifts: Floats) -> Floats:
+        """The expected rise in the sum of squares for each row, if each experiment's own unknowns follow the shared."""
+        shared, reduced = shifts[:, self._experiments * self._local :], self._parts.reduced
+        return ((shared @ (reduced.T @ reduced)) * shared).sum(axis=1)
 
     @property
     def mean_inflation(self) -> float:

@@ -16,11 +16,12 @@ from scipm_asp.estimation.problem import EstimationProblem, estimation
 from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.hopping import hop
-from scipm_asp.fitting.multistart import MultiStart, OutOfTime, misfit, negligible
+from scipm_asp.fitting.multistart import FIELD, MultiStart, OutOfTime, misfit, negligible
 from scipm_asp.fitting.noise_choice import NoiseChoice
 from scipm_asp.fitting.points import Points, unjudged
+from scipm_asp.fitting.shooting import lengthen, on_track
 from scipm_asp.fitting.strategy import STRATEGY, Strategy
-from scipm_asp.fitting.types import Fit, Task
+from scipm_asp.fitting.types import Fit, Leader, Task
 
 _AGREE = 1.01  # starts agree if their misfits are within this factor
 _REPEATS = 1.0, 2e-3  # a search repeats an optimum within this deviance, or within this share of the misfit
@@ -28,9 +29,9 @@ _BETTER = 1 - 1e-4  # the multiple of the earlier misfit under which an attempt'
 _WITHIN_REACH = 1.03, 1.3  # the multiples of the earlier misfit and of the cutoff under which a field is settled
 _SCREENED = 0.02  # the share by which an unpolished misfit may change at tight tolerance
 _LAST_RESORT = 64  # starts, where none of the others could be simulated
-_RESHUFFLES = 2
-_NEAR = 30.0  # the deviance from the leader within which a fit is polished for longer
+NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth a long polish
 _VALLEY_ITERATIONS = 60, 1000
+_SENSITIVE_ITERATIONS = 250
 _HOPPED = 1.05  # starts that ended above this multiple of a search's best misfit were in another basin
 _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
 OUT_OF_TIME = "out of time"
@@ -38,11 +39,11 @@ OUT_OF_TIME = "out of time"
 
 def _basins(search: MultiStart, task: Task, held: Points) -> tuple[Points, Points]:
     """Where the starts end, and the best points after any hopping."""
-    field = search.fresh(task.starts, _RESHUFFLES if task.patience else 0) if task.starts else held[:0]
+    field = search.fresh(task.starts) if task.starts else held[:0]
     if task.warm_starts:
         field = (field + search.warm(task.warm_starts)).ranked()
     if not field and not held:
-        field = search.fresh(_LAST_RESORT)
+        field = (not task.starts and search.fresh(FIELD)) or search.fresh(_LAST_RESORT)
     if not task.patience:
         return field, field
     best = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
@@ -59,7 +60,7 @@ def _thinned(problem: EstimationProblem, task: Task) -> EstimationProblem | None
 
 def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> tuple[Points, Points]:
     """The same on all the data, and settled if that may matter. Basins are looked for on thinned data, if any."""
-    thinned = _thinned(search.problem, task) if task.starts or task.warm_starts else None
+    thinned = _thinned(search.problem, task) if task.explores else None
     if thinned:
         scout = search.on(thinned)
         field, best = _basins(scout, task, held)
@@ -73,6 +74,8 @@ def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> tup
 
 def _finish(search: MultiStart, field: Points, cutoff: float) -> Points:
     """The best of the field at tight tolerance."""
+    if search.sensitive:  # its descents fall slowly, so even one that is far behind may end ahead
+        return search.polish(field[:1], _SENSITIVE_ITERATIONS)
     judged = search.judge(field.values[:1]) if field.best > cutoff else field[:0]
     return judged if math.isclose(judged.best, field.best, rel_tol=_SCREENED) else search.polish(field[:3])
 
@@ -107,46 +110,86 @@ class Outcome(NamedTuple):
     misfit: float
 
 
+def _with_noise(search: MultiStart, task: Task, points: Points, leader: Leader | None) -> tuple[MultiStart, Points]:
+    choice = NoiseChoice(search, task.structure, points)
+    choice.choose(leader)
+    return choice.search, choice.best
+
+
+def _may_be_chaotic(search: MultiStart, task: Task, earlier: Fit, best: float) -> bool:
+    """The leader is tried whenever it gets fresh starts, and so is a nudged fit that overtakes it with no more values.
+
+    Once the leader is known to be chaotic, every structure that may win is tried.
+    """
+    leader, problem = task.leader, search.problem
+    if search.sensitive or not task.explores or not leader:
+        return task.patience > 0
+    if leader.sensitive:
+        return not earlier.sensitive and earlier.k <= leader.k  # which holds for a first fit too
+    overtakes = problem.k <= leader.k and best < misfit(problem.prepared, leader.deviance)
+    return (earlier.deviance == leader.deviance and task.starts > 0) or (
+        overtakes and any(own.nudges for own in problem.noise)
+    )
+
+
+def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tuple[MultiStart, Points, Points]:
+    """The search under the best noise, its best points, and where the starts ended."""
+    prepared, first = search.problem.prepared, search
+    if not search.problem.unknowns:
+        field = leaders = search.judge(np.zeros((1, 0)))
+    elif found := on_track(search, task):
+        search, field, leaders = *found, found[1]
+    else:
+        field, leaders = _explore(search, task, held, float(misfit(prepared, task.polish_cutoff)))
+    if leaders.best < _BETTER * held.best or not task.explores:
+        search, leaders = _with_noise(search, task, leaders or held, task.leader)
+    if _may_be_chaotic(search, task, earlier, leaders.best):
+        search.nudged_leaders = search.taking(first.problem, np.vstack([held.values, first.nudged_leaders]))
+        free, point = lengthen(search, task.structure, leaders)
+        if point:
+            # A nudged leader's noise would lead back to nudging.
+            leader = task.leader if task.leader and task.leader.sensitive else Leader(math.inf, 0, free.problem.noise)
+            search, leaders = min(
+                (search, leaders), _with_noise(free, task, point, leader), key=lambda own: own[1].best
+            )
+    return search, leaders, field
+
+
 def _attempt(prepared: PreparedData, task: Task, strategy: Strategy) -> Outcome:
     earlier, seed = task.earlier or Fit(task.structure), [task.seed, int(task.structure.id, 16)]
     around = earlier.values or next(iter(task.warm_starts), None)
     problem = estimation(prepared, task.structure, around.noise_model if around else ())
-    search = first = MultiStart(problem, seed, around, strategy)
-    search.deadline = task.deadline
+    search = MultiStart(problem, seed, around, strategy)
+    search.work.deadline, search.sensitive = task.deadline, earlier.sensitive and not task.explores
     before, cutoff = (float(misfit(prepared, deviance)) for deviance in (earlier.deviance, task.polish_cutoff))
     held = unjudged(search.starts.completed([earlier.values] if earlier.values else []), before)
     field = leaders = winner = held[:0]
     if prepared.problem.guesses_only:
         return Outcome(scored(search, Fit(task.structure, agreeing=1), guessed_values(search)), 0.0)
-    if held and not task.starts and not task.warm_starts and cutoff == math.inf:
+    if held and not task.explores and cutoff == math.inf:
         # A long, curved valley falls so slowly at first that the usual polish takes it for the bottom.
-        near = not task.leader or earlier.deviance < task.leader.deviance + _NEAR
+        near = not task.leader or earlier.deviance < task.leader.deviance + NO_WEIGHT
         winner = search.polish(held, iterations=_VALLEY_ITERATIONS[near], settled=1e-7)
     else:
-        field, leaders = (
-            _explore(search, task, held, cutoff) if problem.unknowns else [search.judge(np.zeros((1, 0)))] * 2
-        )
-        if leaders.best < _BETTER * before or not (task.starts or task.warm_starts):
-            choice = NoiseChoice(search, task.structure, leaders or held)
-            choice.choose(task.leader)
-            search, leaders = choice.search, choice.best
+        search, leaders, field = _improve(search, task, earlier, held)
         # A whole search says whether it repeats the optimum, which a loose integration cannot tell on precise data.
         if leaders.best < _BETTER * before or (task.patience and not _repeats(prepared, leaders.best, before)):
             winner = _finish(search, leaders, cutoff)
-    reached = winner.best if winner else leaders.best if held else math.inf
+    reached, work = winner.best if winner else leaders.best if held else math.inf, search.work
     result = Fit(
         task.structure,
         k=problem.k,
-        starts=first.started,
+        starts=work.starts,
         agreeing=field.within(_AGREE).starts(),
         searches=int(task.patience > 0 and not task.continues),
+        seconds=work.seconds,
+        sensitive=search.sensitive,
     )
     if winner.best < before:
         result = scored(search, result._replace(agreeing=max(result.agreeing, 1)), winner.values[0])
     elif not held:
-        failures = first.failures + search.failures
-        result = result._replace(failure=max(failures, key=failures.__getitem__))
-    return Outcome(result._replace(seconds=first.seconds + search.seconds * (search is not first)), reached)
+        result = result._replace(failure=max(work.failures, key=work.failures.__getitem__))
+    return Outcome(result, reached)
 
 
 def attempt(prepared: PreparedData, task: Task, strategy: Strategy = STRATEGY) -> Outcome:

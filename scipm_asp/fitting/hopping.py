@@ -20,7 +20,7 @@ def hop(search: MultiStart, points: Points, patience: int, seconds: float) -> Po
     strategy, idle = search.strategy, 0
     progress = 1 + max(_PROGRESS / search.problem.prepared.observations, _PROGRESS_SHARE)
     population = _population(search, search.descend(points, strategy.race[1:]) or points)
-    while population and strategy.children and idle < patience and search.seconds < seconds:
+    while population and strategy.children and idle < patience and search.work.seconds < seconds:
         children = unjudged(search.starts.moved(population.values, strategy.children))
         if search.nudges:
             children = search.descend(children[:FIELD], strategy.warm_nudged) + children[FIELD:]

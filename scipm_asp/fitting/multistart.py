@@ -8,7 +8,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,7 @@ from scipm_asp.fitting.strategy import GLANCE, POLISH, ROUGH, STRATEGY, Descent,
 
 FIELD = 8  # the fewest starts that race each other
 _BUDGETS = (200, 0.85), (20_000, 1.0)  # steps for screening, and the share of draws that must have needed more
+_SPARE_STEPS = 50  # in each experiment, that any point of a race may take
 _NEAR = 1.3  # a loose descent may end with this multiple of the misfit that its basin has
 _WARM_EACH = 4  # the fewest starts from each warm start
 _WARM_DRAWS = 24
@@ -55,13 +56,26 @@ def negligible(prepared: PreparedData) -> float:
     )
 
 
+@dataclass
+class Work:
+    """What an attempt has done so far on all its problems, in nominal `seconds`. It ends at the `deadline`."""
+
+    deadline: float = math.inf
+    seconds: float = 0.0
+    starts: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+
+
 class MultiStart:
-    """One attempt's descents. The noise begins with its values in `around`, or with typical ones."""
+    """One attempt's descents. The noise begins with its values in `around`, or with typical ones.
+
+    If the trajectories are `sensitive`, as chaotic ones are, none is integrated loosely.
+    """
 
     def __init__(
         self, problem: EstimationProblem, seed: list[int], around: Values | None = None, strategy: Strategy = STRATEGY
     ) -> None:
-        self.problem, self.compiled = problem, problem.compiled()
+        self.problem, self.compiled, self.work = problem, problem.compiled(), Work()
         self.starts = Starts(problem, seed, around, strategy.central)
         self.strategy, self._accuracy, self._outcome = strategy, ROUGH, np.zeros(0)
         self._held = {True: problem.held.astype(float), False: (problem.held | problem.of_noise).astype(float)}
@@ -69,46 +83,61 @@ class MultiStart:
         self._staged = self._reweights or bool(problem.of_noise.any())
         self.nudges = bool(strategy.nudged) and any(own.is_state for own in prepared.measured.values())
         self.penalty = problem.noise_count * math.log(prepared.observations) * prepared.auto
-        self.failures, self.deadline = Counter[str](), math.inf
-        self.started, self._calls, self._around, self._seed = 0, 0, around, seed
+        self.sensitive, self._around, self._seed = False, around, seed
         self.nudged_leaders = np.zeros((0, len(problem.unknowns)))
 
-    @property
-    def seconds(self) -> float:
-        """The nominal time of the work so far."""
-        return self.compiled.seconds + _CALL_SECONDS * self._calls
-
     def on(self, problem: EstimationProblem) -> "MultiStart":
-        """The same attempt on another problem that has the same unknowns."""
+        """The same attempt on another problem of the same structure."""
         other = MultiStart(problem, self._seed, self._around, self.strategy)
-        other.deadline = self.deadline
+        other.work, other.sensitive = self.work, self.sensitive
         return other
 
+    def taking(self, old: EstimationProblem, vectors: Floats) -> Floats:
+        """Points under another noise as starts under this one. New gains and correlations are at their guesses."""
+        new, places = self.problem, {(u.name, u.experiment): k for k, u in enumerate(old.unknowns)}
+        source = np.array([places.get((u.name, u.experiment), -1) for u in new.unknowns], np.intp)
+        rescaled = new.of_noise & ~new.box.linear & ([own.knee for own in old.noise] != [own.knee for own in new.noise])
+        return np.where((source >= 0) & ~rescaled, np.pad(vectors, ((0, 0), (0, 1)))[:, source], self.starts.noise)
+
     def taken_from(self, other: "MultiStart", points: Points) -> Points:
-        """The best of another search's points as this one scores them. Its work counts as this one's."""
-        self.started, self._accuracy, self.nudged_leaders = other.started, other._accuracy, other.nudged_leaders
-        self.compiled.seconds, self.failures = self.compiled.seconds + other.seconds, self.failures + other.failures
+        """The best points of a search with the same unknowns, as this one scores them."""
+        self._accuracy, self.nudged_leaders = other._accuracy, other.nudged_leaders
         return self.run(replace(points, values=self.problem.box.clip(points.values))[:FIELD], self._accuracy, True)
 
     def run(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
         if not points:
             return points
-        if time.time() > self.deadline:
+        if time.time() > self.work.deadline:
             raise OutOfTime
-        options = {"held": self._held[final], "reweight": final and self._reweights} | options
+        options, before = (
+            {"held": self._held[final], "reweight": final and self._reweights} | options,
+            self.compiled.seconds,
+        )
+        if self.sensitive and accuracy.tolerance > PRECISE.tolerance:
+            accuracy = POLISH._replace(tolerance=PRECISE.tolerance)
         results = self.compiled.run(points.values, accuracy, **options)
-        self._outcome, self._calls = results.outcome, self._calls + 1
+        self._outcome = results.outcome
+        self.work.seconds += self.compiled.seconds - before + _CALL_SECONDS
         if results.outcome.any():
-            self.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
+            self.work.failures.update(REASONS[outcome] for outcome in results.outcome.tolist() if outcome != FINE)
         deviances = self.problem.deviances(results.totals, common_noise=not final) + self.penalty
-        return Points(results.values, misfit(self.problem.prepared, deviances), points.roots).ranked()
+        return Points(results.values, misfit(self.problem.prepared, deviances), points.roots, results.steps).ranked()
+
+    def race(self, points: Points, accuracy: Accuracy, final: bool, **options: Any) -> Points:
+        """`run`, without the points that are far harder to integrate than the best. They lose, and hold up the rest."""
+        if points and self.strategy.harder:
+            spare = _SPARE_STEPS * len(self.problem.prepared.problem.data.experiments)
+            most = self.strategy.harder * points.steps[points.misfits.argmin()] + spare
+            points = points[(points.steps <= most) | (points.steps == math.inf)]
+            accuracy = accuracy._replace(most_steps=most)
+        return self.run(points, accuracy, final, **options)
 
     def descend(self, points: Points, descents: Iterable[Descent]) -> Points:
         """The points after each of some descents in turn, best first."""
         for own in descents:
             accuracy = self._accuracy._replace(tolerance=own.tolerance, floor=own.tolerance)
             options = {name: getattr(own, name) for name in ("iterations", "nudging", "settled", "damping")}
-            points = self.run(points[: max(round(own.share * len(points)), FIELD)], accuracy, own.final, **options)
+            points = self.race(points[: max(round(own.share * len(points)), FIELD)], accuracy, own.final, **options)
         return points
 
     def screen(self, values: Floats, keep: int, final: bool = False, nudging: float = 0.0) -> Points:
@@ -118,15 +147,18 @@ class MultiStart:
         found = self.run(drawn, GLANCE, final, nudging=nudging)
         for steps, share in _BUDGETS:
             if np.mean(self._outcome == TOO_MANY_STEPS) >= share or (not found and TOO_MANY_STEPS in self._outcome):
-                if steps > ROUGH.steps and self._known_to_be_easy:
-                    break
+                if steps > ROUGH.steps:
+                    calmed = unjudged(self.starts.calmed(values[:FIELD]))
+                    found = (found + self.run(calmed, GLANCE, final, nudging=nudging)).ranked()
+                    if found or self._known_to_be_easy:
+                        break
                 self._accuracy = ROUGH._replace(steps=max(self._accuracy.steps, 3 * steps))
-                del self.failures[REASONS[TOO_MANY_STEPS]]  # the larger budget shows what really happens
+                del self.work.failures[REASONS[TOO_MANY_STEPS]]  # the larger budget shows what really happens
                 longer = ROUGH._replace(steps=steps, rationed=True)
-                found = self.run(drawn[: max(keep, FIELD)], longer, final, nudging=nudging)
+                found = (found + self.run(drawn[: max(keep, FIELD)], longer, final, nudging=nudging)).ranked()
         found = found[:keep]
-        self.started += len(found)
-        return replace(found, roots=np.array([1 << k for k in range(self.started - len(found), self.started)], object))
+        self.work.starts += len(found)
+        return replace(found, roots=np.array([1 << (self.work.starts - 1 - k) for k in range(len(found))], object))
 
     @cached_property
     def _known_to_be_easy(self) -> bool:
@@ -138,34 +170,27 @@ class MultiStart:
         copies = points[:2].cycled(count - len(points))
         return points + replace(copies, values=self.starts.jittered(copies.values))
 
-    def _nudged(self, count: int, reshuffles: int) -> Points:
-        """Descend while the simulation is nudged to the data ever more weakly. Each stage's leaders are kept.
-
-        Under full nudging each state is fitted almost alone, so values can be redrawn without spoiling the rest.
-        """
+    def _nudged(self, count: int) -> Points:
+        """Descend while the simulation is nudged to the data ever more weakly. Each stage's leaders are kept."""
         first, box = self.strategy.nudged[0], self.problem.box
         points = self.screen(self.starts.random(self.strategy.draws * count, at_data=0.5), count, nudging=first.nudging)
         released = points[:0]
         for place, descent in enumerate(self.strategy.nudged):
             points = self.descend(points, [descent]).distinct(box)
-            for _ in range(reshuffles if descent is first else 0):
-                shaken = self.starts.shaken(points[: FIELD // 2].cycled(3 * FIELD).values)
-                points = (points + self.descend(self.screen(shaken, FIELD, nudging=first.nudging), [first])).ranked()
-                points = points.distinct(box)
             if place < 2:
                 self.nudged_leaders = np.vstack([self.nudged_leaders, points.values[:2]])
             released = points[: count // 4] + released
             points = self._varied(points[: count - count // 4], count)
         return released
 
-    def fresh(self, count: int, reshuffles: int = 0) -> Points:
-        """Where so many random starts end, after so many rounds of `reshuffles` under full nudging."""
+    def fresh(self, count: int) -> Points:
+        """Where so many random starts end."""
         count, strategy = max(count, FIELD), self.strategy
         draws = strategy.draws * count // (2 if self.nudges else 1)
         points = self.descend(self.screen(self.starts.random(draws, at_data=0.3), count), strategy.plain)
         if self.nudges:
             kept = count // 2 if strategy.plain else 0
-            points = self._nudged(count // 2 if kept else count, reshuffles) + points[:kept]
+            points = (self._nudged(count // 2 if kept else count) + points[:kept]).distinct(self.problem.box)
         return self.descend(points, [own for own in strategy.released if self._staged or not own.final])
 
     def warm(self, warm_starts: tuple[Values, ...]) -> Points:
@@ -174,9 +199,9 @@ class MultiStart:
         descents = self.strategy.warm_nudged if self.nudges else ()
         points = self.screen(values, FIELD // 2 if descents else FIELD, final=True)
         if descents:
-            points += self.descend(self.screen(values, FIELD, nudging=descents[0].nudging), descents)[
-                : FIELD - len(points)
-            ]
+            nudged = self.descend(self.screen(values, FIELD, nudging=descents[0].nudging), descents)
+            self.nudged_leaders = np.vstack([self.nudged_leaders, nudged.values[:1], values[:1]])
+            points += nudged[: FIELD - len(points)]
         return self.descend(points, self.strategy.warm)
 
     def settle(self, points: Points) -> Points:
@@ -195,7 +220,7 @@ class MultiStart:
                     if checked.best < _CLEAR_LEAD * rivals.best:
                         return checked
                     return (checked + self.polish(rivals)).ranked()[:1]
-            self.failures[_UNSTABLE] += len(checked) * self.failures.total() + len(checked)
+            self.work.failures[_UNSTABLE] += len(checked) * self.work.failures.total() + len(checked)
         return points[:0]
 
     def judge(self, values: Floats) -> Points:

@@ -21,7 +21,7 @@ _WORTH_A_FIT = 0.5  # the fall in deviance that residuals must promise
 _CARRY_EVIDENCE = 2.0  # n r^2 of the residuals' autocorrelation r, from which a fit may repay BIC's penalty
 _NEEDED = 3.0  # in units of ln n: n gain^2 from which a carry-over surely repays that penalty
 _TO_TELL_APART = 100  # measurements; with fewer, a state's correlated errors are all put down to its dynamics
-_MOST_KNEES = 60
+_MOST_KNEES = 34  # which span ten decades. No instrument resolves more, so smaller values are rounding
 _ONE_BY_ONE = 3  # up to so many variables, each one's change is also tried alone
 
 

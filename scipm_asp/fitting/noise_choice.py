@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from scipm_asp.data.types import Floats
+from scipm_asp.dynamics.compiled import PRECISE
 from scipm_asp.estimation.noise import NoiseModel
 from scipm_asp.estimation.problem import estimation
 from scipm_asp.fitting.multistart import MultiStart, misfit
@@ -37,7 +38,7 @@ class NoiseChoice:
 
     def _suggestions(self) -> Suggestions | None:
         problem, vector = self.search.problem, self.best.values[0]
-        traces, results = self.search.compiled.record(vector[None], _FINE)
+        traces, results = self.search.compiled.record(vector[None], PRECISE if self.search.sensitive else _FINE)
         return None if results.outcome[0] else Suggestions(problem, vector, problem.predicted(traces[0]))
 
     def _starts(self, trial: MultiStart) -> Floats:
@@ -45,20 +46,18 @@ class NoiseChoice:
         old, new = self.search.problem, trial.problem
         vectors = self.best.values[:2]
         vectors = np.vstack([vectors, self.search.nudged_leaders[:2]]) if self.search is self._first else vectors
-        places = {(u.name, u.experiment): k for k, u in enumerate(old.unknowns)}
-        source = np.array([places.get((u.name, u.experiment), -1) for u in new.unknowns], np.intp)
-        rescaled = new.of_noise & ~new.box.linear & ([own.knee for own in old.noise] != [own.knee for own in new.noise])
-        starts = np.where((source >= 0) & ~rescaled, np.pad(vectors, ((0, 0), (0, 1)))[:, source], trial.starts.noise)
-        carries = (source < 0) & new.box.linear
+        starts, known = trial.taking(old, vectors), {unknown.name for unknown in old.unknowns}
+        carries = new.box.linear & np.array([unknown.name not in known for unknown in new.unknowns], bool)
         return np.concatenate([np.where(carries, gain, starts) for gain in _GAINS]) if carries.any() else starts
 
     def _try(self, rivals: Iterable[NoiseModel], descent: dict[str, float]) -> bool:
         """Fit under each noise model that is new, and take the best if it is better."""
         trials = []
         for noise in (noise for noise in dict.fromkeys(rivals) if noise not in self._tried):
-            trial = MultiStart(estimation(self._first.problem.prepared, self._structure, noise), [0])
-            trials.append((trial, trial.run(unjudged(self._starts(trial)), _FINE, True, **descent)))
-            self._first.compiled.seconds += trial.seconds
+            trial = self._first.on(estimation(self._first.problem.prepared, self._structure, noise))
+            starts = unjudged(self._starts(trial))
+            starts = trial.run(starts, _FINE, True) if len(starts) > 1 else starts
+            trials.append((trial, trial.race(starts, _FINE, True, **descent)))
             self._tried.add(noise)
         search, best = min(trials, key=lambda trial: trial[1].best, default=(self.search, self.best))
         if better := best.best < self.best.best:

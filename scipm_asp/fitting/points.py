@@ -17,17 +17,21 @@ _SAME = 0.04  # points that differ by less than this share of each range are tak
 
 @dataclass(frozen=True)
 class Points:
-    """Values and their misfits. Each of `roots` has a bit set for every start that led to its point."""
+    """Values and their misfits. Each of `roots` has a bit set for every start that led to its point.
+
+    `steps` are those that each took to simulate, or infinite before that.
+    """
 
     values: Floats
     misfits: Floats
     roots: NDArray[np.object_]
+    steps: Floats
 
     def __len__(self) -> int:
         return len(self.misfits)
 
     def __getitem__(self, which: Any) -> "Points":
-        return Points(self.values[which], self.misfits[which], self.roots[which])
+        return Points(self.values[which], self.misfits[which], self.roots[which], self.steps[which])
 
     def __add__(self, other: "Points") -> "Points":
         return Points(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -58,7 +62,7 @@ class Points:
                 leaders.append(k)
             else:
                 roots[twin] |= roots[k]
-        return Points(self.values, self.misfits, roots)[leaders]
+        return Points(self.values, self.misfits, roots, self.steps)[leaders]
 
     def starts(self) -> int:
         """How many starts led to these points."""
@@ -66,4 +70,4 @@ class Points:
 
 
 def unjudged(values: Floats, misfit: float = math.inf) -> Points:
-    return Points(values, np.full(len(values), misfit), np.zeros(len(values), object))
+    return Points(values, np.full(len(values), misfit), np.zeros(len(values), object), np.full(len(values), np.inf))

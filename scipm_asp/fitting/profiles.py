@@ -7,16 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.compiled import Accuracy
+from scipm_asp.dynamics.compiled import PRECISE, TIGHT, Accuracy
 from scipm_asp.estimation.problem import EstimationProblem
 
 _ACCURACY = Accuracy(tolerance=1e-5, floor=1e-5, steps=3000, ceiling=1e15, resolution=200, slides=5000)
-_ITERATIONS = 25
+_ITERATIONS, _SENSITIVE_ITERATIONS = 25, 300
+LEAST_FALL = 0.5  # in deviance, that is more than the descents' own error
 _PRECISION = 0.01  # of a descent, in deviance
 _CLOSE = 0.03  # an end is found when the root of the rise is within this share of the threshold's
 _ROUNDS = 10
 _STRIDE = 3.0  # a search goes at most so many times as far in the next round
 _FIRST_REACH = 0.1  # of the range on the search scale
+
+
+class BetterFit(NamedTuple):
+    """With the unknown of this `name` held at `value`, and the others fitted again, the deviance has this `fall`."""
+
+    name: str
+    value: float
+    fall: float
 
 
 class Trace(NamedTuple):
@@ -66,12 +75,19 @@ class End:
 
 
 class Profiler:
-    """Profiles of a `problem` about its optimum `vector`. One simulation takes `cost` nominal seconds."""
+    """Profiles of a `problem` about its optimum `vector`. One simulation takes `cost` nominal seconds.
 
-    def __init__(self, problem: EstimationProblem, vector: Floats) -> None:
-        self._problem, self._compiled = problem, problem.compiled()
+    A `sensitive` trajectory needs a finer integration and longer descents.
+    """
+
+    def __init__(self, problem: EstimationProblem, vector: Floats, sensitive: bool = False) -> None:
+        self._problem, self._compiled, self._vector = problem, problem.compiled(), vector
+        self._accuracy, self._iterations = (PRECISE, _SENSITIVE_ITERATIONS) if sensitive else (_ACCURACY, _ITERATIONS)
+        self._no_worse: list[tuple[int, Floats]] = []  # held unknowns and positions at which the deviance did not rise
         self.centre = problem.box.position(vector)
-        self._least = float(problem.deviances(self._compiled.run(vector[None], _ACCURACY, curvature=True).totals)[0])
+        self._least = float(
+            problem.deviances(self._compiled.run(vector[None], self._accuracy, curvature=True).totals)[0]
+        )
         self.cost = self._compiled.seconds
 
     def rises(self, positions: Floats, unknowns: list[int]) -> tuple[Floats, Floats]:
@@ -81,8 +97,8 @@ class Profiler:
         held[range(len(unknowns)), unknowns] = True
         results = self._compiled.run(
             problem.box.value(positions.clip(0, 1)),
-            _ACCURACY,
-            iterations=_ITERATIONS,
+            self._accuracy,
+            iterations=self._iterations,
             held=held,
             reweight=problem.reweights,
             settled=_PRECISION / problem.prepared.observations,
@@ -112,6 +128,18 @@ class Profiler:
             rises[doubtful] = np.minimum(again, rises[doubtful])
         for end, rise, position in zip(ends, rises.tolist(), positions, strict=True):
             end.take(Trace(end.distance, position, math.sqrt(max(rise, 0.0))))
+            self._no_worse += [(end.unknown, position)] * (rise <= 0)
+
+    def better_fit(self) -> BetterFit | None:
+        """The best point so far, if it beats the optimum when both are integrated tightly."""
+        if not self._no_worse:
+            return None
+        problem, (unknowns, positions) = self._problem, zip(*self._no_worse, strict=True)
+        vectors = problem.box.value(np.array(positions))
+        deviances = problem.deviances(self._compiled.run(np.vstack([self._vector, vectors]), TIGHT).totals)
+        best = int(deviances[1:].argmin())
+        k, fall = unknowns[best], float(deviances[0]) - float(deviances[1 + best])
+        return BetterFit(problem.unknowns[k].name, float(vectors[best, k]), fall) if fall > LEAST_FALL else None
 
     def find(self, ends: list[End], budget: float) -> None:
         """Go on until all ends are found, or the work has cost `budget` nominal seconds."""

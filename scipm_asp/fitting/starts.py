@@ -17,6 +17,7 @@ _LINEAR, _AT_TOP = 0.25, 0.2
 _LIKE_DATA = 0.7  # the share of measured states' random initial values that are one of their measurements
 _REDRAWN = 0.3
 _JITTER = 0.03
+_CALMING = 8  # decades
 # Toward both ends of a range of so many decades, a parameter stops mattering, and a descent cannot bring it back. So
 # each start draws such values from the middle of their ranges, out to a random share of the way.
 _VAST, _LEAST_REACH = 4 * math.log(10), 0.3
@@ -119,15 +120,15 @@ class Starts:
         starts = self._finished(np.where(np.isfinite(known), known, fresh)).reshape(-1, len(wanted))
         return np.array(list({start.tobytes(): start for start in starts}.values()))
 
+    def calmed(self, values: Floats) -> Floats:
+        """The points with their parameters ever nearer to 0, which as a rule slows the dynamics."""
+        factors = np.logspace(-1, -_CALMING, len(values))[:, None]
+        parameters = np.array([unknown.kind == "parameter" for unknown in self._problem.unknowns])
+        return self._finished(np.where(parameters, factors * values, values))
+
     def jittered(self, values: Floats) -> Floats:
         spread = _JITTER * self._rng.uniform(0.3, 2, (len(values), 1))
         return self._box.value(self._box.position(values) + spread * self._rng.standard_normal(values.shape))
-
-    def shaken(self, values: Floats) -> Floats:
-        """The points, each with a few values drawn afresh."""
-        order = self._rng.random(values.shape)
-        redrawn = (order < _REDRAWN) | (order == order.min(axis=1, keepdims=True))
-        return np.where(redrawn, self.random(len(values), 0.0), values)
 
     def moved(self, parents: Floats, count: int) -> Floats:
         """Hops from some optima, best first. Each kind of hop has found optima that the others missed."""

@@ -54,6 +54,10 @@ class Strategy(NamedTuple):
     )
     # The leaders of a quick attempt go on to the bottom of their basins.
     settling: Descent = Descent(25, 6e-4, 0.3, final=True)
+    # The steps in which a leader is freed of nudging from each experiment's start to its end, in case it is chaotic.
+    horizons: int = 10
+    # The multiple of the best point's integration steps past which a point leaves a race.
+    harder: float = 3.0
     # Random draws that are screened for each start.
     draws: int = 4
     # Whether values with vast ranges are drawn from the middle, where they matter.

@@ -17,6 +17,7 @@ class Leader(NamedTuple):
     deviance: float
     k: int
     noise: NoiseModel
+    sensitive: bool = False
 
 
 class Task(NamedTuple):
@@ -42,13 +43,18 @@ class Task(NamedTuple):
     deadline: float = math.inf
     leader: Leader | None = None
 
+    @property
+    def explores(self) -> bool:
+        return bool(self.starts or self.warm_starts)
+
 
 class Fit(NamedTuple):
     """A structure's best values and their scores, or else the reason why there are none.
 
     `deviance` is what a fit minimises: twice `nll`, plus the priors, plus BIC's penalty for the `noise_count` values of
     the noise that are fitted beside the `k` of the model. `agreeing` of the `starts` that were tried ended there, and
-    `repeats` of the independent whole `searches`. All of that took so many nominal `seconds`.
+    `repeats` of the independent whole `searches`. All of that took so many nominal `seconds`. The trajectory is
+    `sensitive` if a loose integration loses it, as in chaos.
     """
 
     structure: Structure
@@ -65,6 +71,7 @@ class Fit(NamedTuple):
     searches: int = 0
     repeats: int = 0
     seconds: float = 0.0
+    sensitive: bool = False
 
     @property
     def smooth(self) -> bool:
@@ -72,7 +79,8 @@ class Fit(NamedTuple):
 
     @property
     def repeats_needed(self) -> int:
-        return 0 if not self.k else _SMOOTH_REPEATS if self.smooth else _ROUGH_REPEATS
+        """A fit that follows a chaotic trajectory from start to end can be in no other basin."""
+        return 0 if not self.k or self.sensitive else _SMOOTH_REPEATS if self.smooth else _ROUGH_REPEATS
 
     @property
     def confirmed(self) -> bool:

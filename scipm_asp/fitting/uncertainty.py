@@ -16,7 +16,7 @@ from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import Expr
 from scipm_asp.fitting.curvature import Curvature, Spread
-from scipm_asp.fitting.profiles import End, Profiler
+from scipm_asp.fitting.profiles import BetterFit, End, Profiler
 from scipm_asp.fitting.sampling import draws
 from scipm_asp.full_names import FullName, base_of
 from scipm_asp.library.types import BY_EXPERIMENT, Parameter
@@ -61,7 +61,7 @@ class Estimate(NamedTuple):
         return "; ".join(filter(None, ["on a bound" * self.on_bound, doubt]))
 
 
-class Profile(NamedTuple):
+class ProfileCurve(NamedTuple):
     """The `rise` in deviance at each of `values` when all else is fitted again.
 
     The 95% interval, from `low` to `high`, is where the rise is under `threshold`.
@@ -94,10 +94,11 @@ def _wald(value: Any, error: Any, quantile: Any) -> tuple[Any, Any]:
 
 
 class Uncertainty:
-    """The uncertainty of these `values` of a `problem`."""
+    """The uncertainty of these `values` of a `problem`, whose trajectory may be `sensitive`, as in chaos."""
 
-    def __init__(self, problem: EstimationProblem, values: Values) -> None:
+    def __init__(self, problem: EstimationProblem, values: Values, sensitive: bool = False) -> None:
         self.problem, self.values, self._vector = problem, values, problem.vector(values)
+        self._sensitive = sensitive
         self._compiled = problem.compiled(expected_information=True)
         fitted = not problem.prepared.problem.guesses_only
         self._curvature = Curvature.at(problem, self._vector, self._compiled) if fitted else None
@@ -138,15 +139,24 @@ class Uncertainty:
         return ends
 
     @cached_property
+    def _profiler(self) -> Profiler:
+        return Profiler(self.problem, self._vector)
+
+    @cached_property
+    def better_fit(self) -> BetterFit | None:
+        """A fit that beats this one, if the profiles behind the intervals came across any."""
+        return self._profiler.better_fit() if self._curvature and self._profile_ends else None
+
+    @cached_property
     def _profile_ends(self) -> dict[int, tuple[float, float]]:
         """The intervals that profiles give within their time."""
         unknowns = self.problem.unknowns
         wanted = [k for k, u in enumerate(unknowns) if u.kind != "noise" and not u.bounds.fixed]
         if sum(unknowns[k].kind == "initial" for k in wanted) > _PROFILED_INITIAL:
             wanted = [k for k in wanted if unknowns[k].kind != "initial"]
-        if not self._curvature or not wanted:
+        if not self._curvature or not wanted or self._sensitive:
             return {}
-        profiler, found = Profiler(self.problem, self._vector), {}
+        profiler, found = self._profiler, {}
         affordable = int(_PROFILE_SECONDS * LANES / (2 * _ROUND_SIMULATIONS * profiler.cost + 1e-9))
         # Where time is short, it goes to the values whose curvature is the least reliable guide.
         wanted = sorted(wanted, key=lambda k: -self._spread.plain[k] / (self._vector[k] ** 2 + 1e-300))[:affordable]
@@ -231,11 +241,11 @@ class Uncertainty:
             standard_error=error, low=float(np.nanmin(reached)), high=float(np.nanmax(reached)), determined=True
         )
 
-    def profile(self, name: str, experiment: int | None) -> Profile | None:
+    def profile(self, name: str, experiment: int | None) -> ProfileCurve | None:
         """None if the value has no profile: the kernel does not fit it, or there is no curvature to begin from."""
         if (k := self._places.get((name, experiment))) is None or not self._curvature or self.problem.held[k]:
             return None
-        profiler, box = Profiler(self.problem, self._vector), self.problem.box
+        profiler, box = Profiler(self.problem, self._vector, self._sensitive), self.problem.box
         ends = self._ends(profiler, [k])
         paths = [end.direction for end in ends]
         profiler.find(ends, math.inf)
@@ -251,7 +261,7 @@ class Uncertainty:
             points = dict(zip(box.value(here)[:, k].tolist(), rises[best].tolist(), strict=True)) | points
         values, rise = np.array(sorted(points.items())).T
         low, high = map(profiler.value, ends)
-        return Profile(name, experiment, float(self._vector[k]), values, rise, self._threshold(k), low, high)
+        return ProfileCurve(name, experiment, float(self._vector[k]), values, rise, self._threshold(k), low, high)
 
     def covariance(self) -> Covariance:
         """Over the fitted values of the model, with the squared standard errors on its diagonal."""
@@ -276,5 +286,5 @@ class Uncertainty:
         """Values that follow the likelihood. They are all the fitted ones where there is no curvature."""
         if not self._curvature:
             return [self.values] * count
-        vectors = draws(self._curvature, self._spread, count, np.random.default_rng(seed))
+        vectors = draws(self._curvature, self._spread, count, np.random.default_rng(seed), self._sensitive)
         return [self.problem.replaced(self.values, vector) for vector in vectors]

@@ -23,8 +23,8 @@ from scipm_asp.results.tables import figure
 from scipm_asp.scoring import Score, size_penalty
 
 if TYPE_CHECKING:
-    from scipm_asp.fitting.uncertainty import Covariance, Estimate, Profile
-    from scipm_asp.results.better_fit import BetterFit, WatchedUncertainty
+    from scipm_asp.fitting.profiles import BetterFit
+    from scipm_asp.fitting.uncertainty import Covariance, Estimate, ProfileCurve, Uncertainty
 
 SCORES = "error", "nll", "aic", "aicc", "bic", "ebic", "test_error"
 
@@ -64,7 +64,7 @@ class Model:
             raise ValueError(f"a failed fit is no model: {fit.failure}")
         self.prepared, self.values, self.structure = prepared, fit.values, fit.structure
         self.starts, self.agreeing, self.confirmed = fit.starts, fit.agreeing, fit.confirmed
-        self.searches, self.repeats = fit.searches, fit.repeats
+        self.searches, self.repeats, self._sensitive = fit.searches, fit.repeats, bool(fit.sensitive)
         self.rank, self.weight, self.tied_with = standing or Standing()
         self.score = score = score_of(prepared, fit, size_penalty(size_penalties, len(fit.structure)))
         self.error, self.nll, self.k, self.test_error = score.error, score.nll, score.k, score.test_error
@@ -160,10 +160,10 @@ class Model:
         return diagnostics(self.problem, self.residuals.predictions)
 
     @cached_property
-    def _uncertainty(self) -> "WatchedUncertainty":
-        from scipm_asp.results.better_fit import WatchedUncertainty
+    def _uncertainty(self) -> "Uncertainty":
+        from scipm_asp.fitting.uncertainty import Uncertainty  # which loads SciPy
 
-        return WatchedUncertainty(self.problem, self.values)
+        return Uncertainty(self.problem, self.values, self._sensitive)
 
     @cached_property
     def estimates(self) -> list["Estimate"]:
@@ -210,7 +210,7 @@ class Model:
         found = self._uncertainty.covariance()
         return found._replace(names=list(map(self.public_name, found.names)))
 
-    def profile_of(self, name: str, experiment: int | None = None) -> "Profile":
+    def profile_of(self, name: str, experiment: int | None = None) -> "ProfileCurve":
         """The profile of the estimate with this full `name` and `experiment`."""
         if (name, experiment) not in [(estimate.name, estimate.experiment) for estimate in self.quick_estimates]:
             raise unknown("fitted value", name, self.values.parameters)

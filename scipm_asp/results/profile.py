@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from scipm_asp.errors import InputError
+from scipm_asp.fitting.profiles import LEAST_FALL
 from scipm_asp.full_names import base_of
 from scipm_asp.results.captions import Captions
 from scipm_asp.results.cases import cases
@@ -61,8 +62,6 @@ class Profile:
         return plain(scalars | {"values": self.values.tolist(), "rise": self.rise.tolist()})
 
     def __str__(self) -> str:
-        from scipm_asp.results.better_fit import LEAST_FALL  # which loads SciPy
-
         value, low, high, *values = rounded_to_zero(
             [self.value, self.low, self.high, *self.values], self.low, self.high
         )

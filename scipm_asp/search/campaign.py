@@ -15,7 +15,8 @@ from typing import Literal, NamedTuple
 
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Values
-from scipm_asp.fitting.fit import OUT_OF_TIME, combined
+from scipm_asp.fitting.fit import NO_WEIGHT, OUT_OF_TIME, combined
+from scipm_asp.fitting.noise_changes import open_variables
 from scipm_asp.fitting.types import Fit, Leader, Task
 from scipm_asp.results.inputs import Notes, Settings
 from scipm_asp.scoring import Score, guide_for, size_penalty
@@ -24,8 +25,7 @@ from scipm_asp.store import Store
 from scipm_asp.structure import Structure
 
 IMPROVEMENT = 3e-3  # the fall in deviance for each observation that makes a fit an improvement
-_NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth polishing
-_SCREENING_ERROR = 0.05  # the same for each observation, since screening is no more exact than that
+_SCREENING_ERROR = 0.05  # in the deviance, for each observation
 _SAVING_SECONDS = 0.25  # the most work on refits that a killed search can lose; a first fit is saved at once
 _KEPT_FITS = 2000  # whose values stay in memory
 
@@ -105,6 +105,11 @@ class Campaign:
         """The fall in deviance that would put a fit level with the leader."""
         return self.merit(fit) - self.merit(leader)
 
+    def leaves_only_noise(self, fit: Fit) -> bool:
+        """Whether the fit's errors could have been found to carry over, and were not."""
+        noise = fit.values.noise_model if fit.values and open_variables(self.prepared) else ()
+        return bool(noise) and not any(own.carry for own in noise)
+
     def known(self, structure: Structure) -> Fit | None:
         """The structure's best fit so far, or None if it has not been tried."""
         if structure in self._standings and structure not in self._fits:
@@ -159,7 +164,9 @@ class Campaign:
             else:
                 todo += enumerate(own)
         seed, deadline = self.settings.seed * 1_000_003 + self.stage, self.deadline - time.monotonic() + time.time()
-        leader = next((Leader(f.deviance, f.k, f.values.noise_model) for f in self.best(1) if f.values), None)
+        leader = next(
+            (Leader(f.deviance, f.k, f.values.noise_model, f.sensitive) for f in self.best(1) if f.values), None
+        )
         tasks = (
             Task(
                 s,
@@ -215,7 +222,7 @@ class Campaign:
             }
 
     def _polish_cutoff(self) -> float:
-        margin = max(_NO_WEIGHT, _SCREENING_ERROR * self.prepared.observations)
+        margin = max(NO_WEIGHT, _SCREENING_ERROR * self.prepared.observations)
         return min((fit.deviance + margin for fit in self.best(1)), default=math.inf)
 
     def _take(self, fit: Fit, done: list[Fit], improved: list[Fit]) -> None:

@@ -6,7 +6,6 @@ is searched while the chance that it overtakes the leader is worth it: that fall
 
 import math
 
-from scipm_asp.fitting.noise_changes import open_variables
 from scipm_asp.fitting.types import Fit
 from scipm_asp.search.campaign import Attempt, Campaign
 from scipm_asp.structure import Structure
@@ -24,8 +23,10 @@ _RIVALS = 4  # in one stage
 _CONSIDERED = 200
 _GAIN = 0.25  # the usual fall in deviance for each observation when a better basin is found
 _LEAST_GAIN = 5.0
-_WORTH = 0.1  # the least chance of overtaking for which a rival is searched
-_RIVAL_REPEATS = 2
+_WORTH = 0.2  # the least chance of overtaking for which a rival is searched
+# A rival is rough if a search ends in another basin than its best so far. It is then searched until so many agree, for
+# which there are so many further nominal seconds.
+_OTHER_BASIN, _RIVAL_REPEATS, _ROUGH_SECONDS = 0.5, 3, 1.5
 
 
 class Confirmation:
@@ -33,7 +34,7 @@ class Confirmation:
 
     def __init__(self, campaign: Campaign) -> None:
         self._campaign, effort = campaign, campaign.settings.effort
-        self._leaders_spent = 0.0
+        self._leaders_spent, self._rough = 0.0, set[Structure]()
         self._rival_seconds = max(
             _RIVAL_SHARE * (campaign.seconds - campaign.confirming_seconds) - campaign.confirming_seconds,
             _RIVAL_SECONDS * effort,
@@ -52,19 +53,23 @@ class Confirmation:
         return [Attempt(fit.structure, _STARTS, patience, continues=lone and k == 0) for k in range(count)]
 
     def _rivals(self, leader: Fit, others: list[Fit]) -> list[Attempt]:
-        campaign = self._campaign
+        campaign, effort = self._campaign, self._campaign.settings.effort
         usual = max(_GAIN * (campaign.prepared.thinned or campaign.prepared).observations, _LEAST_GAIN)
         # Where the leader leaves only independent noise, a larger rival that fits as well has no better basin to find.
-        chosen_noise = leader.values.noise_model if leader.values and open_variables(campaign.prepared) else ()
-        at_floor = bool(chosen_noise) and not any(own.carry for own in chosen_noise)
+        at_floor = campaign.leaves_only_noise(leader)
         chances: dict[Structure, float] = {}
-        for fit in others if self._rival_seconds > 0 else ():
+        # Nor has any rival of a leader that follows a chaotic trajectory from start to end.
+        for fit in () if leader.sensitive else others:
             if at_floor and fit.deviance < leader.deviance + _LEAST_GAIN and fit.k > leader.k:
                 continue
-            chance = math.exp(-max(campaign.gap(fit, leader), 0.0) / usual) / (fit.searches + 1)
-            chance *= 1 - fit.agreeing / (fit.starts + 1)
-            if fit.k and fit.repeats < _RIVAL_REPEATS and chance > _WORTH / campaign.settings.effort:
-                chances[fit.structure] = chance
+            chance = math.exp(-max(campaign.gap(fit, leader), 0.0) / usual)
+            if fit.structure in self._rough:
+                wanted = fit.repeats < _RIVAL_REPEATS * effort and self._rival_seconds > -_ROUGH_SECONDS * effort
+            else:
+                wanted = fit.searches < effort and self._rival_seconds > 0
+                chance /= max(fit.agreeing, 1)
+            if fit.k and wanted and chance > _WORTH / effort:
+                chances[fit.structure] = chance / (fit.searches + 1)
         chosen = sorted(chances, key=lambda structure: -chances[structure])[:_RIVALS]
         return [Attempt(structure, _STARTS, _LEAST_PATIENCE) for structure in chosen]
 
@@ -78,6 +83,10 @@ class Confirmation:
             return None
         before = campaign.seconds
         improved = campaign.attempt("Confirming", attempts)
+        for earlier in best:
+            fit = campaign.known(earlier.structure) or earlier
+            if fit.deviance < earlier.deviance - _OTHER_BASIN or fit.repeats < fit.searches:
+                self._rough.add(fit.structure)
         own = (campaign.known(leader.structure) or leader).seconds - leader.seconds
         self._leaders_spent += own
         self._rival_seconds -= campaign.seconds - before - own

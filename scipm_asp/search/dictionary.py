@@ -20,7 +20,7 @@ _COVERED = 1e-3  # a shape needs no candidate if another's columns leave out onl
 _OPPOSITE = -0.9  # the cosine between two of an instance's effects that shows that it can change sign
 
 
-class Estimate(NamedTuple):
+class WeakFit(NamedTuple):
     """A structure's score in weak form, lower being better, and the values of the parameters that bear on it."""
 
     structure: Structure
@@ -52,7 +52,7 @@ class Dictionary:
     """
 
     def __init__(
-        self, rates: Mapping[Instance, Rates], equations: Mapping[str, Equations], model: Estimate | None, seed: int
+        self, rates: Mapping[Instance, Rates], equations: Mapping[str, Equations], model: WeakFit | None, seed: int
     ) -> None:
         self._rates, self._equations, self._model, self._seed = rates, equations, model, seed
         self._target = target = np.concatenate([own.changes for own in equations.values()])

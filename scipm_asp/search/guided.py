@@ -27,6 +27,8 @@ _GAIN = 0.5  # a smaller fall of a score does not count
 _DRY_ROUNDS = 3  # without a gain, before a climb ends
 _DRY_CLIMBS = 2  # without a better model, before the search ends
 _COMBINATIONS = 8
+_BLOATED = 6  # instances
+_CHAOTIC_ROUND = 4  # stands for both rounds, since a chaotic model's fits are slow and its forecasts good
 
 
 class Climb:
@@ -94,6 +96,20 @@ class Climb:
         self._confirmed.update(unsure)
         self.fit(unsure, _LEADER_STARTS, partial(Relatives(fits).nearest, 2))
 
+    def grow_smallest(self) -> None:
+        """If the best opening is far larger than the smallest, it may be many wrong terms that mimic a few right ones.
+
+        No few changes lead away from such a structure, so a line from the smallest goes first.
+        """
+        campaign = self._campaign
+        smallest = min(self._merits, key=lambda structure: (len(structure), self._merits[structure]), default=None)
+        if smallest is None or _is_chaotic(campaign) or len(campaign.best(1)[0].structure) < len(smallest) + _BLOATED:
+            return
+        small = Climb(campaign, self._space, self._foresight, self._expanded)
+        small.adopt(filter(None, [campaign.known(smallest)]))
+        small.run()
+        self.adopt(campaign.best(_ROUND))
+
     def run(self) -> None:
         """Expand the best structures in turn, until that brings nothing."""
         dry = 0
@@ -123,10 +139,11 @@ class Climb:
             return hope < before + margin and stale and structure not in done
 
         warm_starts = partial(_warm_starts, parent, forecasts)
-        first = [structure for structure in order if wanted(structure, _PROMISING)][:_ROUND]
+        first = [structure for structure in order if wanted(structure, _PROMISING)]
+        first = first[: _CHAOTIC_ROUND if parent.sensitive else _ROUND]
         found = self.fit(first, 0, warm_starts)
         done.update(first)
-        if self.best > before - _GAIN:
+        if self.best > before - _GAIN and not parent.sensitive:
             # One form of a process in place of another is where a linear forecast errs most, so it has no margin.
             margins = {own: math.inf if _is_swap(parent.structure, own) else _CONCEIVABLE for own in order}
             rest = [own for own in order if merit <= before and forecasts[own] and wanted(own, margins[own])]
@@ -147,6 +164,10 @@ class Climb:
                 current = set(candidate)
                 found.append(candidate)
         return found[1:]
+
+
+def _is_chaotic(campaign: Campaign) -> bool:
+    return any(fit.sensitive for fit in campaign.best(1))
 
 
 def _is_swap(one: Structure, other: Structure) -> bool:
@@ -178,10 +199,13 @@ def guided(campaign: Campaign, space: Space) -> Ending:
     first = Climb(campaign, space, foresight, expanded)
     first.begin()
     opening = first.best
+    first.grow_smallest()
     first.run()
     record, dry, climbs = first.best, 0, 0
     # If the weak form weighed every instance and came close, it has already looked over the whole space.
-    surveyed = foresight.sees_all and opening < record + _CONCEIVABLE
+    # So have the score tests of a model that follows the data down to their noise, if each instance has one shape.
+    follows = foresight.exact and any(map(campaign.leaves_only_noise, campaign.best(1)))
+    surveyed = follows or (foresight.sees_all and opening < record + _CONCEIVABLE)
     while dry < _DRY_CLIMBS and not surveyed and campaign.tried < campaign.planned:
         climb, climbs = Climb(campaign, space, foresight, expanded), climbs + 1
         seeds = _elsewhere(campaign, space, campaign.settings.seed * 1000 + climbs)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scipm_asp.data.types import Floats
-from scipm_asp.dynamics.compiled import Accuracy
+from scipm_asp.dynamics.compiled import PRECISE, Accuracy
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
@@ -105,12 +105,12 @@ class ScoreTests:
         gates = {gate(instance): 1.0 if instance in model.structure else _AJAR for instance in changed}
         known = {name: value for name, value in model.values.parameters.items() if value == value}
         [vector] = Starts(problem, [seed]).completed([model.values._replace(parameters={**typical, **known, **gates})])
-        compiled = problem.compiled()
-        results = compiled.run(vector[None], _ACCURACY)
+        compiled, accuracy = problem.compiled(), PRECISE if model.sensitive else _ACCURACY
+        results = compiled.run(vector[None], accuracy)
         rows = (
             None
             if results.outcome[0]
-            else compiled.residuals(vector, 1 / problem.variances(results.totals[0]), _ACCURACY)
+            else compiled.residuals(vector, 1 / problem.variances(results.totals[0]), accuracy)
         )
         if rows is None or not any(unknown.name in gates for unknown in problem.unknowns):
             return None

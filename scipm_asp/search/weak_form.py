@@ -11,7 +11,7 @@ import numpy as np
 
 from scipm_asp.data.types import Dataset, Floats
 from scipm_asp.dynamics.system import Assembler
-from scipm_asp.search.dictionary import Dictionary, Estimate
+from scipm_asp.search.dictionary import Dictionary, WeakFit
 from scipm_asp.search.integrals import Equations, Integrals
 from scipm_asp.search.rates import Rates
 from scipm_asp.space import Space
@@ -29,7 +29,7 @@ _CLIMB = 300  # the most neighbours that are fitted to mend what the linear regr
 _LEAST_MISFIT = 0.3  # in units of the noise, so that no one equation decides everything
 
 
-def _charged(surcharge: float, estimate: Estimate) -> float:
+def _charged(surcharge: float, estimate: WeakFit) -> float:
     return estimate.score + surcharge * len(estimate.structure)
 
 
@@ -64,7 +64,7 @@ class WeakForm:
     def _rates(self, structure: Structure) -> Rates:
         return Rates(self._assembler.system(structure), self._integrals)
 
-    def propose(self, count: int) -> list[Estimate]:
+    def propose(self, count: int) -> list[WeakFit]:
         """Up to so many valid structures, the most promising first. There are none if no instance can be judged."""
         with np.errstate(all="ignore"):
             smooth = self._ranked(count // 2, _STRIDE, climb=False) if self._integrals.longest >= _SMOOTHED else []
@@ -72,9 +72,9 @@ class WeakForm:
         found = [own for pair in zip_longest(plain, smooth[: count // 2]) for own in pair if own]
         return [own for k, own in enumerate(found) if all(own.structure != e.structure for e in found[:k])][:count]
 
-    def _ranked(self, count: int, stride: int, climb: bool) -> list[Estimate]:
+    def _ranked(self, count: int, stride: int, climb: bool) -> list[WeakFit]:
         """The best structure, then sparser ones, then the next best."""
-        models: list[Estimate] = []
+        models: list[WeakFit] = []
         for memory in _MEMORIES if self._alone else ():
             self._weigh(memory, stride, models[-1] if models else None)
             if not self._equations:
@@ -92,7 +92,7 @@ class WeakForm:
             best = self._climb([*best, models[-1]])
         return list({own.structure: own for own in (*best[:1], *chain(*sparser), models[-1], *best)}.values())
 
-    def _weigh(self, memory: float, stride: int, model: Estimate | None) -> None:
+    def _weigh(self, memory: float, stride: int, model: WeakFit | None) -> None:
         """Weight the equations, with the noise that a model carries into the rates and the misfit that it leaves."""
         integrals, rates = self._integrals, self._rates(model.structure if model else Structure())
         values = np.array([model.parameters[name] for name in rates.names] if model else [])
@@ -107,7 +107,7 @@ class WeakForm:
                 scale = max(float(np.sqrt(np.mean(left**2))), _LEAST_MISFIT) if model else 1.0
                 self._equations[state] = Equations(own.changes / scale, [(n, m / scale) for n, m in own.matrices])
 
-    def _dictionaries(self, model: Estimate | None) -> Iterator[Dictionary]:
+    def _dictionaries(self, model: WeakFit | None) -> Iterator[Dictionary]:
         """One for each block of equations that share instances."""
         places = {state: place for place, state in enumerate(self._equations)}
         fed = {one: [places[state] for state in rates.rates if state in places] for one, rates in self._alone.items()}
@@ -120,9 +120,9 @@ class WeakForm:
             equations = {state: own for state, own in self._equations.items() if places[state] in block}
             yield Dictionary(rates, equations, model, self._seed)
 
-    def _select(self, counts: Mapping[float, int], model: Estimate | None = None) -> list[list[Estimate]]:
+    def _select(self, counts: Mapping[float, int], model: WeakFit | None = None) -> list[list[WeakFit]]:
         """For each surcharge on instances, so many structures that clingo proposes from the regressions, in order."""
-        dictionaries, known, rankings = list(self._dictionaries(model)), dict[Structure, Estimate](), []
+        dictionaries, known, rankings = list(self._dictionaries(model)), dict[Structure, WeakFit](), []
         blocks = [dictionary.search(self._space, self._penalties) for dictionary in dictionaries]
         self.typical = dict(ChainMap(*(dictionary.typical for dictionary in dictionaries)))
         self._exact = all(own.linear for own in dictionaries) and self.judges_all
@@ -137,7 +137,7 @@ class WeakForm:
             rankings.append(sorted(found, key=partial(_charged, surcharge)))
         return rankings
 
-    def _climb(self, estimates: list[Estimate]) -> list[Estimate]:
+    def _climb(self, estimates: list[WeakFit]) -> list[WeakFit]:
         """These and others, in order. Each move to a valid neighbour is tried in turn, and made if it helps."""
         found = {estimate.structure: estimate for estimate in estimates}
         best, most, origin = min(estimates, key=partial(_charged, 0)), len(found) + _CLIMB, None
@@ -151,7 +151,7 @@ class WeakForm:
                     best = min(best, found[structure], key=partial(_charged, 0))
         return sorted((own for own in found.values() if math.isfinite(own.score)), key=partial(_charged, 0))
 
-    def estimate(self, structure: Structure, start: Mapping[str, float]) -> Estimate:
+    def estimate(self, structure: Structure, start: Mapping[str, float]) -> WeakFit:
         """Fit a structure in weak form, from the values that `start` has."""
         rates, equations = self._rates(structure), self._equations
         target = np.concatenate([own.changes for own in equations.values()])
@@ -164,4 +164,4 @@ class WeakForm:
         score = float(np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)) + sum(
             map(self._penalties.__getitem__, structure)
         )
-        return Estimate(structure, score, dict(zip(rates.names, values.tolist(), strict=True)))
+        return WeakFit(structure, score, dict(zip(rates.names, values.tolist(), strict=True)))

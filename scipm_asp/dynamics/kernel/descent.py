@@ -22,6 +22,7 @@ def _exchange(fit: Optimiser, job: Integrator, done: Lanes) -> None:
         old = int(start[lane])
         if old >= 0:
             fit.outcome[old] = FINE if fit.steps_used[lane] >= 0 else job.status[lane]
+            fit.steps[old] = fit.steps_used[lane]
             for k in range(fit.unknowns if fit.outcome[old] == FINE else 0):
                 fit.values[old * fit.unknowns + k] = point[k * LANES + lane]
             for k in range(fit.pools + 1):
@@ -72,15 +73,15 @@ def _reweight(fit: Optimiser) -> Lanes:
 def _iterate(fit: Optimiser, job: Integrator) -> Mask:
     """Judge one trial in every lane, propose the next, and say which lanes are done."""
     # A trial may not be much harder to integrate than the point it left, or one wild lane would hold up the rest.
-    allowance = where(fit.steps_used < 0.0, fit.budget, min(3.0 * fit.steps_used + 30.0, fit.budget))
-    job.status, job.steps_left = where(fit.start[0] < 0.0, ABANDONED, FINE), allowance
+    fit.allowance = where(fit.steps_used < 0.0, fit.budget, min(3.0 * fit.steps_used + 30.0, fit.budget))
+    job.status, job.steps_left = where(fit.start[0] < 0.0, ABANDONED, FINE), fit.allowance
     simulate(fit, job)
     before, better = fit.cost, job.status == FINE
     fall = before - fit.running_deviance - fit.trial_sums[fit.pools]
     gain = 2.0 * fall / fit.promised - 1.0
     easing = where(before < math.inf, min(max(1.0 - gain * gain * gain, 0.3), 2.0), 1.0)  # Nielsen's rule
     fit.damping = max(fit.damping * where(better, easing, 7.0), 1e-9)
-    fit.steps_used = where(better, max(allowance - job.steps_left, 0.0), fit.steps_used)
+    fit.steps_used = where(better, max(fit.allowance - job.steps_left, 0.0), fit.steps_used)
     _keep_trial(fit, better)
     fit.iteration += 1.0
     done = ~(fit.cost < math.inf) | (fit.iteration > fit.iterations) | (fit.damping > 1e7)

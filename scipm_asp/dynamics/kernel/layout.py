@@ -167,6 +167,7 @@ class Optimiser:
     budget: float  # steps
     steps_per_stop: float  # further steps for each stop that is reached
     nudging: float
+    horizon: float  # the share of each experiment's stops that come before any nudging
     reweight: int
     iterations: float
     settled: float  # the relative gain under which a fit has converged
@@ -179,6 +180,7 @@ class Optimiser:
     holds: Doubles = "starts, unknowns"  # 1 where an unknown keeps its value
     totals: Doubles = "starts, total_count"  # each pool's deviance, then the rest
     outcome: Doubles = "starts"
+    steps: Doubles = "starts"  # that a simulation of the result takes
     recording: int
     records: int
     recorded: int
@@ -217,6 +219,7 @@ class Optimiser:
     promised: Lanes
     damping: Lanes
     steps_used: Lanes
+    allowance: Lanes  # the steps that the trial has been given
 
 
 _NUMBERS: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double, "Lanes": ctypes.c_double * LANES}

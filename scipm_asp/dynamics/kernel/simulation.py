@@ -171,7 +171,8 @@ def _act(fit: Optimiser, job: Integrator, experiment: int, stop: int) -> bool:
     fields, changed, loaded = job.registers + (job.states + 1 + fit.forcings), False, False
     for entry in range(fit.first_entry[stop], fit.first_entry[stop + 1]):
         if fit.agenda[entry] == NUDGE:
-            if fit.nudging:
+            first, end = fit.first_stop[experiment], fit.first_stop[experiment + 1]
+            if fit.nudging and stop - first >= fit.horizon * (end - first):
                 _nudge(fit, job, stop)
                 changed, loaded = True, False
             continue
@@ -230,6 +231,7 @@ def simulate(fit: Optimiser, job: Integrator) -> None:
                 if changed or fit.jumps:
                     restart(job, spread(0.0))
                 job.steps_left += fit.steps_per_stop
+                fit.allowance += fit.steps_per_stop
                 if interval < math.inf:
                     advance(job, interval)
                 else:

@@ -1,0 +1,62 @@
+"""Free-running fits of chaotic systems, by a growing horizon.
+
+A chaotic system's true trajectory lies in a basin far too narrow to hit. So the simulation is nudged to the data only
+after a horizon, which moves from each experiment's start to its end, and each descent begins where the last one ended.
+Without this, such a system passes for one with noise in its dynamics, where idle processes gain by damping the errors.
+"""
+
+import numpy as np
+
+from scipm_asp.dynamics.compiled import PRECISE
+from scipm_asp.estimation.problem import estimation
+from scipm_asp.fitting.multistart import FIELD, MultiStart, misfit
+from scipm_asp.fitting.points import Points, unjudged
+from scipm_asp.fitting.strategy import ROUGH
+from scipm_asp.fitting.types import Task
+from scipm_asp.structure import Structure
+
+_ACCURACY = ROUGH._replace(tolerance=1e-5)
+_DESCENT = {"iterations": 30, "settled": 3e-4, "damping": 0.01, "nudging": 0.7}  # the valley is narrow and curved
+_SETBACK = 1.06  # the multiple of the misfit which shows that the model cannot follow the data without nudging
+_SHORTEST = 0.02  # share of an experiment, by which the horizon must be able to move
+# A simulation has lost a trajectory at this multiple of its misfit. On very precise data any loose integration has
+# that, so the misfit must also be large in itself.
+_ASTRAY, _LEAST_ASTRAY = 2.0, 0.01
+
+
+def on_track(search: MultiStart, task: Task) -> tuple[MultiStart, Points] | None:
+    """A search under a chaotic leader's noise, and where it ends, if a warm start has the leader's trajectory already.
+
+    That is so where a process is only added.
+    """
+    if not task.warm_starts or not task.leader or not task.leader.sensitive:
+        return None
+    prepared = search.problem.prepared
+    track = search.on(estimation(prepared, task.structure, task.leader.noise))
+    track.sensitive = True
+    starts = track.run(unjudged(track.starts.warm(task.warm_starts, 2)[:FIELD]), PRECISE, True)
+    if not starts.best < _ASTRAY * misfit(prepared, task.leader.deviance):
+        return None
+    return track, track.run(starts[:1], PRECISE, True, **_DESCENT | {"nudging": 0.0})
+
+
+def lengthen(search: MultiStart, structure: Structure, best: Points) -> tuple[MultiStart, Points]:
+    """A search under the stated noise, and its free-running optimum, if it has one that may beat the `best` so far."""
+    prepared, noise = search.problem.prepared, search.problem.noise
+    stated = tuple(own._replace(wild=chosen.wild) for own, chosen in zip(prepared.stated_noise, noise, strict=True))
+    free = search.on(estimation(prepared, structure, stated))
+    if not search.nudges or not search.strategy.horizons or any(own.nudges for own in stated):
+        return free, best[:0]
+    starts = free.taking(search.problem, np.vstack([best.values[:2], search.nudged_leaders])[:FIELD])
+    point = free.run(free.descend(unjudged(starts), search.strategy.nudged[:1])[:1], ROUGH, True, **_DESCENT)
+    if best.best < point.best and not any(own.nudges for own in noise):
+        return free, point[:0]
+    least, horizon, stride = point.best, 0.0, 1 / search.strategy.horizons
+    while horizon < 1:
+        found = free.run(point, _ACCURACY, True, horizon=min(horizon + stride, 1), **_DESCENT)
+        if found.best < _SETBACK * least:
+            point, least, horizon = found, min(least, found.best), horizon + stride
+        elif (stride := stride / 2) < _SHORTEST:
+            return free, point[:0]
+    free.sensitive = free.run(point, ROUGH, True).best > max(_ASTRAY * point.best, _LEAST_ASTRAY)
+    return free, point
