@@ -5,8 +5,9 @@ from planted import MODEL, PROBLEMS, WITHOUT, attempts, planted_optimum, prepare
 from systems import HUNT, hunt_data
 
 from scipm_asp import InputError, open_run, parse_library, solve
+from scipm_asp.estimation.problem import estimation
 from scipm_asp.fitting.fit import fit
-from scipm_asp.fitting.strategy import STRATEGY
+from scipm_asp.fitting.strategy import ROUGH, STRATEGY
 from scipm_asp.fitting.types import Task
 
 
@@ -40,6 +41,14 @@ def test_starts_that_are_far_harder_to_integrate_than_the_best_do_not_hold_it_up
     limited, free = (attempts(problem, MODEL, "quick", range(4), own) for own in (STRATEGY, WITHOUT["limit on steps"]))
     assert all(own.deviance < best.deviance + 1 for own in limited)
     assert sum(own.seconds for own in limited) < 0.7 * sum(own.seconds for own in free)
+
+
+def test_the_limit_on_steps_never_fails_a_start_itself():
+    """A start's steps depend on those beside it, so even the best may need more than it did before."""
+    problem = estimation(prepared("cycles"), MODEL)
+    start = problem.vector(PROBLEMS["cycles"].values())[None]
+    found = problem.compiled().run(start, ROUGH._replace(most_steps=1), iterations=20)
+    assert problem.deviances(found.totals)[0] < problem.deviances(problem.compiled().run(start, ROUGH).totals)[0]
 
 
 def test_only_independent_searches_that_reach_the_optimum_confirm_it():

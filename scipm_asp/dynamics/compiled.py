@@ -35,7 +35,7 @@ class Accuracy(NamedTuple):
     resolution: float = 100  # the fewest steps for derivatives across corners, which error control does not see
     slides: float = 500  # the steps across an experiment for a state that is held at a threshold from both sides
     rationed: bool = False  # whether a stop's share of the budget waits until the stop is reached
-    most_steps: float = math.inf  # a lower budget, for all experiments together
+    most_steps: float = math.inf  # in all experiments together, past which a descent moves no point
 
 
 PRECISE = Accuracy(tolerance=1e-7, floor=1e-9, steps=20_000, resolution=2000, slides=50_000)
@@ -199,8 +199,8 @@ class CompiledModel:
         periods = accuracy.steps if program.watches.fitted_waves else _MOST_PERIODS
         job.most_frequency = 2 * math.pi * periods / timeline.duration
         budget, per_stop = accuracy.steps * (fit.experiments + _REST_SHARE * self._rests), _STOP_SHARE * accuracy.steps
-        fit.budget = min(budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing)), accuracy.most_steps)
-        fit.steps_per_stop = per_stop if accuracy.rationed else 0
+        fit.budget = budget + (0 if accuracy.rationed else per_stop * len(timeline.forcing))
+        fit.steps_per_stop, fit.most_steps = per_stop if accuracy.rationed else 0, accuracy.most_steps
 
     def run(
         self,

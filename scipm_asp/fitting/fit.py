@@ -68,7 +68,7 @@ def _explore(search: MultiStart, task: Task, held: Points, cutoff: float) -> tup
     else:
         field, best = _basins(search, task, held)
     if (thinned or not task.patience) and best.best < min(_WITHIN_REACH[0] * held.best, _WITHIN_REACH[1] * cutoff):
-        best = search.settle(best)
+        best = search.settle(best) or best
     return field if task.patience or thinned else best, best
 
 

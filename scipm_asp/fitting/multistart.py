@@ -26,7 +26,7 @@ from scipm_asp.fitting.strategy import GLANCE, POLISH, ROUGH, STRATEGY, Descent,
 
 FIELD = 8  # the fewest starts that race each other
 _BUDGETS = (200, 0.85), (20_000, 1.0)  # steps for screening, and the share of draws that must have needed more
-_SPARE_STEPS = 50  # in each experiment, that any point of a race may take
+_SPARE_STEPS = 30  # in each experiment, that any point of a race may take
 _NEAR = 1.3  # a loose descent may end with this multiple of the misfit that its basin has
 _WARM_EACH = 4  # the fewest starts from each warm start
 _WARM_DRAWS = 24

@@ -15,7 +15,7 @@ _STARTS = 24
 # starts agree, and for a rival, the fewest will do.
 _VALUES_PER_GENERATION, _LEAST_PATIENCE, _MOST_PATIENCE = 4, 1, 5
 # Nominal seconds for all leaders of one second look: so many for the square of their fitted values, within limits.
-_SECONDS_PER_SQUARE, _LEAST_SECONDS, _MOST_SECONDS = 0.08, 1.0, 18.0
+_SECONDS_PER_SQUARE, _LEAST_SECONDS, _MOST_SECONDS = 0.08, 1.0, 25.0
 _LONE_SECONDS = 0.3  # nominal; a lone structure gets at least this much, and a leader of n structures 1 / n of it
 _RIVAL_SHARE = 0.4  # of the time that the search has taken so far, what the leader's rivals may take
 _RIVAL_SECONDS = 0.1  # nominal, which they may take in any case

@@ -73,7 +73,8 @@ def _reweight(fit: Optimiser) -> Lanes:
 def _iterate(fit: Optimiser, job: Integrator) -> Mask:
     """Judge one trial in every lane, propose the next, and say which lanes are done."""
     # A trial may not be much harder to integrate than the point it left, or one wild lane would hold up the rest.
-    fit.allowance = where(fit.steps_used < 0.0, fit.budget, min(3.0 * fit.steps_used + 30.0, fit.budget))
+    harder = min(3.0 * fit.steps_used, max(fit.steps_used, fit.most_steps)) + 30.0
+    fit.allowance = where(fit.steps_used < 0.0, fit.budget, min(harder, fit.budget))
     job.status, job.steps_left = where(fit.start[0] < 0.0, ABANDONED, FINE), fit.allowance
     simulate(fit, job)
     before, better = fit.cost, job.status == FINE

@@ -165,6 +165,7 @@ class Optimiser:
     # Settings.
     differentiate: int
     budget: float  # steps
+    most_steps: float  # that a descent may move a point to, unless it has more already
     steps_per_stop: float  # further steps for each stop that is reached
     nudging: float
     horizon: float  # the share of each experiment's stops that come before any nudging
