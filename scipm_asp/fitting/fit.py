@@ -19,7 +19,7 @@ from scipm_asp.fitting.hopping import hop
 from scipm_asp.fitting.multistart import FIELD, MultiStart, OutOfTime, misfit, negligible
 from scipm_asp.fitting.noise_choice import NoiseChoice
 from scipm_asp.fitting.points import Points, unjudged
-from scipm_asp.fitting.shooting import lengthen, on_track
+from scipm_asp.fitting.shooting import lengthen, on_track, toward
 from scipm_asp.fitting.strategy import STRATEGY, Strategy
 from scipm_asp.fitting.types import Fit, Leader, Task
 
@@ -110,7 +110,7 @@ class Outcome(NamedTuple):
     misfit: float
 
 
-def _with_noise(search: MultiStart, task: Task, points: Points, leader: Leader | None) -> tuple[MultiStart, Points]:
+def _with_noise(search: MultiStart, points: Points, task: Task, leader: Leader | None) -> tuple[MultiStart, Points]:
     choice = NoiseChoice(search, task.structure, points)
     choice.choose(leader)
     return choice.search, choice.best
@@ -132,6 +132,14 @@ def _may_be_chaotic(search: MultiStart, task: Task, earlier: Fit, best: float) -
     )
 
 
+def _free_running(search: MultiStart, task: Task, best: Points) -> tuple[MultiStart, Points]:
+    search, point = lengthen(search, task.structure, best)
+    if point and task.leader and task.leader.sensitive:
+        return _with_noise(*toward(search, task.structure, point, task.leader.noise), task, task.leader)
+    # A nudged leader's noise would lead back to nudging.
+    return _with_noise(search, point, task, Leader(math.inf, 0, search.problem.noise))
+
+
 def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tuple[MultiStart, Points, Points]:
     """The search under the best noise, its best points, and where the starts ended."""
     prepared, first = search.problem.prepared, search
@@ -142,16 +150,10 @@ def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tupl
     else:
         field, leaders = _explore(search, task, held, float(misfit(prepared, task.polish_cutoff)))
     if leaders.best < _BETTER * held.best or not task.explores:
-        search, leaders = _with_noise(search, task, leaders or held, task.leader)
+        search, leaders = _with_noise(search, leaders or held, task, task.leader)
     if _may_be_chaotic(search, task, earlier, leaders.best):
         search.nudged_leaders = search.taking(first.problem, np.vstack([held.values, first.nudged_leaders]))
-        free, point = lengthen(search, task.structure, leaders)
-        if point:
-            # A nudged leader's noise would lead back to nudging.
-            leader = task.leader if task.leader and task.leader.sensitive else Leader(math.inf, 0, free.problem.noise)
-            search, leaders = min(
-                (search, leaders), _with_noise(free, task, point, leader), key=lambda own: own[1].best
-            )
+        search, leaders = min((search, leaders), _free_running(search, task, leaders), key=lambda own: own[1].best)
     return search, leaders, field
 
 

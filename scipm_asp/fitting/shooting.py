@@ -8,6 +8,7 @@ Without this, such a system passes for one with noise in its dynamics, where idl
 import numpy as np
 
 from scipm_asp.dynamics.compiled import PRECISE
+from scipm_asp.estimation.noise import NoiseModel
 from scipm_asp.estimation.problem import estimation
 from scipm_asp.fitting.multistart import FIELD, MultiStart, misfit
 from scipm_asp.fitting.points import Points, unjudged
@@ -18,6 +19,7 @@ from scipm_asp.structure import Structure
 _ACCURACY = ROUGH._replace(tolerance=1e-5)
 _DESCENT = {"iterations": 30, "settled": 3e-4, "damping": 0.01, "nudging": 0.7}  # the valley is narrow and curved
 _SETBACK = 1.06  # the multiple of the misfit which shows that the model cannot follow the data without nudging
+_KNEES = 100, 10, 1  # as multiples of those that are aimed at
 _SHORTEST = 0.02  # share of an experiment, by which the horizon must be able to move
 # A simulation has lost a trajectory at this multiple of its misfit. On very precise data any loose integration has
 # that, so the misfit must also be large in itself.
@@ -38,6 +40,15 @@ def on_track(search: MultiStart, task: Task) -> tuple[MultiStart, Points] | None
     if not starts.best < _ASTRAY * misfit(prepared, task.leader.deviance):
         return None
     return track, track.run(starts[:1], PRECISE, True, **_DESCENT | {"nudging": 0.0})
+
+
+def toward(search: MultiStart, structure: Structure, point: Points, noise: NoiseModel) -> tuple[MultiStart, Points]:
+    """The free-running optimum under another noise. Its knees come down by degrees, as each narrows the valley."""
+    for factor in _KNEES:
+        own = tuple(one._replace(knee=one.knee and factor * one.knee, carry=None, environmental=False) for one in noise)
+        search, before = search.on(estimation(search.problem.prepared, structure, own)), search.problem
+        point = search.run(unjudged(search.taking(before, point.values)), PRECISE, True, **_DESCENT | {"nudging": 0.0})
+    return search, point
 
 
 def lengthen(search: MultiStart, structure: Structure, best: Points) -> tuple[MultiStart, Points]:
