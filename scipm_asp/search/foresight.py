@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
@@ -27,8 +28,11 @@ _REMEMBERED = 50  # leaders, whose values are typical of their instances
 
 @contextmanager
 def _at_no_risk() -> Iterator[None]:
-    """Scores that overflow or meet a singular matrix are done without. That costs fits, but changes none."""
-    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+    """Scores that overflow or meet a singular matrix are done without. That costs fits, but changes none.
+
+    Their matrices are so small that more threads would only wait for each other.
+    """
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"), suppress(np.linalg.LinAlgError):
         yield
 
 
