@@ -58,10 +58,11 @@ def lengthen(search: MultiStart, structure: Structure, best: Points) -> tuple[Mu
     free = search.on(estimation(prepared, structure, stated))
     if not search.nudges or not search.strategy.horizons or any(own.nudges for own in stated):
         return free, best[:0]
+    nudged = any(own.nudges for own in noise)
+    if not nudged and best.best < search.run(best[:1], ROUGH, True, nudging=_DESCENT["nudging"]).best:
+        return free, best[:0]  # nudging only adds noise to a trajectory that follows the data already
     starts = free.taking(search.problem, np.vstack([best.values[:2], search.nudged_leaders])[:FIELD])
     point = free.run(free.descend(unjudged(starts), search.strategy.nudged[:1])[:1], ROUGH, True, **_DESCENT)
-    if best.best < point.best and not any(own.nudges for own in noise):
-        return free, point[:0]
     least, horizon, stride = point.best, 0.0, 1 / search.strategy.horizons
     while horizon < 1:
         found = free.run(point, _ACCURACY, True, horizon=min(horizon + stride, 1), **_DESCENT)
