@@ -93,3 +93,41 @@ def test_a_time_of_inf_is_the_state_of_rest(tmp_path):
     simulation = decay_run(tmp_path, decay_data(), only=PLAIN).simulate([1, np.inf], parameters={"k": 2})
     assert simulation["tank.c"][1] == pytest.approx(0.25) and simulation.export().splitlines()[2].startswith("inf,")
     assert simulation.plot().axes[0].get_xticklabels()[-1].get_text() == "rest"
+
+
+def _line(noise, more=""):
+    own = LINE.replace("noise: normal", f"noise: {noise}").replace("[-99, 99]", "1")
+    return parse_library(own.replace("variables: [c]", f"variables: [c], parameters: {{{more}}}"))
+
+
+@pytest.mark.parametrize(
+    ("noise", "parameter"),
+    [
+        ("{sd: b * c}", "b: 0.1"),
+        ("{sd: b * c}", "b: [0, 1]"),
+        ("{sd: se}", ""),
+        ("{sd: 0.1 * c, correlated: true}", ""),
+    ],
+)
+def test_the_noise_in_a_band_follows_a_stated_sd(tmp_path, noise, parameter):
+    time = np.arange(60.0)
+    level = 1 + 2 * time
+    data = {"time": time, "c": level * (1 + 0.1 * (-1) ** time), "se": 0.1 * level}
+    found = solve(_line(noise, parameter), data, out=tmp_path, jobs=1, effort=0.1).simulate([2, 55], noise=True)
+    assert (found["c.c.high"] - found["c.c.low"]) / 2 == pytest.approx(0.196 * level[[2, 55]], rel=0.17)
+
+
+def test_the_band_of_a_new_experiment_spans_the_fitted_ones(tmp_path):
+    time = np.arange(6.0)
+    data = [{"time": time, "c": 1 + slope * time + 0.01 * (-1) ** time} for slope in (1, 2, 6)]
+    library = parse_library(LINE.replace("a: [-9, 9]", "a: {range: [-9, 9], by: experiment}"))
+    found = solve(library, data, test=data[0], out=tmp_path, jobs=1, effort=0.1).simulate([10], experiment=4)
+    assert [found[name][0] for name in ("c.c.low", "c.c", "c.c.high")] == pytest.approx([11, 31, 61], abs=0.2)
+
+
+def test_the_sd_of_a_total_reads_the_total(tmp_path):
+    text = LINE.replace("d[X.c] = a", "X.c = a").replace("a: [-9, 9]", "a: {range: [0, 9], guess: 2}")
+    text = text.replace("initial: [-99, 99], noise: normal", "accumulate: true, noise: {sd: 0.1 * c}")
+    data, totals = {"time": [7, 14, 16], "c": [15, 12, 4.5]}, np.array([14, 14, 4])
+    run = solve(parse_library(f"{text}start: 0"), data, out=tmp_path, jobs=1, fit=False)
+    assert run.best.nll == pytest.approx(-stats.norm.logpdf(data["c"], totals, 0.1 * totals).sum())

@@ -48,6 +48,9 @@ def _check_start_has_noise(name: str, data: Dataset) -> None:
 class Measured:
     """`rows` are the places of the measurements among all experiments' rows, and `values`, `sides` and `stops`
     follow them. `means` has their mean at each stop, and `first` the earliest of those in each experiment, or NaN.
+
+    `quantity` is what is measured: the variable, or its total if it accumulates. In a stated `sd` the variable's name
+    means that too. `sd_reads` has the variables and parameters that the sd names.
     """
 
     def __init__(self, name: str, variable: Variable, data: Dataset, timeline: Timeline, assembler: Assembler) -> None:
@@ -62,6 +65,8 @@ class Measured:
         self.sd = variable.noise.sd and primitive(assembler.bound(variable.noise.sd))
         if self.sd and not variable.steady and primitive(substitute(self.sd, {name: ZERO})) is ZERO:
             _check_start_has_noise(name, data)
+        self.sd_reads = [own for own in reads(self.sd) if not is_column(own)] if self.sd else []
+        self.sd = self.sd and substitute(self.sd, {name: self.quantity})
         self.columns: Mapping[str, Floats] = {
             own: np.concatenate([e.row_values[own] for e in data.experiments])[self.rows]
             for own in (reads(self.sd) if self.sd else ())
@@ -78,11 +83,6 @@ class Measured:
         self.sorted_means = np.sort(self.means[np.isfinite(means)]) if np.isfinite(means).any() else self.values
         parts = np.split(self.means, timeline.first_stop[1:-1])
         self.first = [next(iter(part[np.isfinite(part)]), np.nan) for part in parts]
-
-    @property
-    def sd_reads(self) -> list[str]:
-        """The variables and parameters that a stated sd reads."""
-        return [name for name in reads(self.sd) if name not in self.columns] if self.sd else []
 
     @cached_property
     def suspect(self) -> int | None:

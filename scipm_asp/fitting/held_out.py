@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,19 @@ from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.types import Problem, Values
 from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.tree import symbol
+from scipm_asp.full_names import base_of
 from scipm_asp.library.types import BY_EXPERIMENT
 
 
-def _mean(values: list[float]) -> float:
-    """Of numbers, or of arrays of draws."""
-    return sum(values) / len(values)
+def _in_new_experiment(values: list[Any]) -> Any:
+    """The mean of the fitted experiments' values.
+
+    Arrays of draws take each experiment's in turn, since a new one may differ from the mean as much as they do.
+    """
+    if not np.ndim(values[0]):
+        return sum(values) / len(values)
+    draws = np.arange(len(values[0]))
+    return np.array(values)[draws % len(values), draws]
 
 
 def held_out_experiments(problem: Problem, values: Values) -> list[Experiment]:
@@ -30,8 +38,8 @@ def held_out_experiments(problem: Problem, values: Values) -> list[Experiment]:
     """
     experiments = problem.held_out.experiments if problem.held_out else ()
     pairs = list(zip(values.initial, problem.data.experiments, strict=True))
-    means = {state: _mean([own[state] for own, e in pairs if state not in e.absent]) for state in values.initial[0]}
-    fitted = values.initial if problem.continues else [means] * len(experiments)
+    new = {n: _in_new_experiment([own[n] for own, e in pairs if n not in e.absent]) for n in values.initial[0]}
+    fitted = values.initial if problem.continues else [new] * len(experiments)
     return [replace(e, initial=own | e.initial) for e, own in zip(experiments, fitted, strict=True)]
 
 
@@ -43,7 +51,7 @@ def parameters_in(experiment: Experiment, system: System, values: Values) -> dic
         if own in values.parameters:
             found[name] = values.parameters[own]
         elif parameter.by == BY_EXPERIMENT:
-            found[name] = _mean([value for key, value in values.parameters.items() if key.startswith(f"{name}[")])
+            found[name] = _in_new_experiment([x for key, x in values.parameters.items() if base_of(key) == name])
         elif parameter.by:
             raise InputError(f"'{experiment.name}' needs {own}, but no fitted experiment is in that group")
     return found

@@ -64,17 +64,26 @@ class Residuals:
             found[name] = Predictions(*columns)
         return found
 
-    def with_noise(self, name: str, simulated: Floats, rng: np.random.Generator) -> Any:
-        """Simulated values of an observed variable as they might be measured.
+    def noise_scale(self, name: str, simulated: Floats, experiment: int) -> Floats:
+        """The scale of the noise on simulated values, as the fitted measurements show it.
 
-        Where errors carry over, the noise is as large as the free run's errors. A stated sd that varies is its median.
+        A stated sd is that of the measurements of like size: in this `experiment`, if it has any. Where errors carry
+        over, the noise is as large as the free run's errors.
         """
-        noise, own = self._noise[name], self._measured[name]
-        kept = (own.sides == 0) & ~np.isin(own.rows, noise.wild)
-        scale = float(np.median(self._scales[name]))
+        noise, own, free = self._noise[name], self._measured[name], self._free[name].simulated
+        scales = self._scales[name] if own.sd else np.full(len(free), np.median(self._scales[name]))
         if noise.carry:
-            errors = transformed(noise, own.values) - transformed(noise, self._free[name].simulated)
-            scale = float(np.sqrt(np.mean(errors[kept] ** 2)))
-        known = np.isfinite(simulated)
+            kept = (own.sides == 0) & ~np.isin(own.rows, noise.wild)
+            errors = transformed(noise, own.values) - transformed(noise, free)
+            scales = scales * np.sqrt(np.mean((errors / scales)[kept] ** 2))
+        here = own.timeline.experiment_of(own.stops) == experiment
+        rows = np.flatnonzero(here | ~here.any())
+        rows = rows[np.argsort(free[rows])]
+        return np.interp(simulated, free[rows], scales[rows])
+
+    def with_noise(self, name: str, simulated: Floats, scale: Floats, rng: np.random.Generator) -> Any:
+        """Simulated values of an observed variable as they might be measured, with noise of this `scale`."""
+        noise, known = self._noise[name], np.isfinite(simulated) & np.isfinite(scale)
+        scale = np.where(known, scale, 1.0)
         drawn = FAMILIES[noise.family].draw(rng, transformed(noise, np.where(known, simulated, 0.0)), scale)
         return np.where(known, evaluate([noise.restored(symbol("x"))], {"x": drawn})[0], np.nan)

@@ -9,6 +9,8 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import PRECISE
 from scipm_asp.estimation.types import Values
+from scipm_asp.expressions.evaluate import evaluate
+from scipm_asp.expressions.tree import Expr, symbol
 from scipm_asp.results.model import Model
 from scipm_asp.results.ranking import weights_of
 from scipm_asp.results.run import Run
@@ -20,6 +22,7 @@ SHARES = 50  # the weight is dealt to the models in so many equal shares, as eac
 _TAIL = 0.025
 _ACCURACY = PRECISE._replace(tolerance=1e-6)
 _BATCH = 5_000_000  # values that are simulated at once, unless one experiment has more
+_FOR_NOISE = "sd"  # keys the simulated values that stated sds read
 
 Shares = Sequence[tuple[Model, int]]
 
@@ -67,6 +70,26 @@ def _batches(requests: Sequence[Request], width: int) -> Iterator[Sequence[Reque
     return (requests[first : first + step] for first in range(0, len(requests), step))
 
 
+def _stated_sds(model: Model) -> dict[str, Expr]:
+    """The sds that a simulation can compute: those that read no error bars, of errors that do not carry over."""
+    pairs = zip(model.prepared.measured.values(), model.problem.noise, strict=True)
+    return {own.name: own.sd for own, noise in pairs if own.sd and not own.columns and not noise.carry}
+
+
+def _with_noise(model: Model, columns: dict[Any, Floats], place: int, rng: np.random.Generator) -> dict[str, Floats]:
+    """The observed variables among simulated `columns`, as they might be measured in the experiment at `place`."""
+    found, stated = {}, _stated_sds(model)
+    for name, own in model.prepared.measured.items():
+        key = name + ACCUMULATED * own.variable.accumulate
+        if name in stated:
+            known = {read: columns[_FOR_NOISE, read] for read in own.sd_reads} | {own.quantity.name: columns[key]}
+            scale = np.broadcast_to(evaluate([stated[name]], known)[0], columns[key].shape)
+        else:
+            scale = model.residuals.noise_scale(name, columns[key], place)
+        found[key] = model.residuals.with_noise(name, columns[key], scale, rng)
+    return found
+
+
 class Bands:
     """Draws of the models' values, in proportion to their `shares`, of which the first is the largest.
 
@@ -84,16 +107,18 @@ class Bands:
         self, requests: Sequence[Request], names: Sequence[str], overrides: Overrides, noise: bool = False
     ) -> list[dict[str, Band]]:
         """For each request, the spread of each variable. With `noise`, that of a measurement where it has any."""
-        simulators = [Simulator(model, names, overrides) for model, _, _ in self._draws]
         measured, rng = self._draws[0][0].prepared.measured, np.random.default_rng(0)
-        noisy = {n + ACCUMULATED * own.variable.accumulate: n for n, own in measured.items()} if noise else {}
+        more = {(_FOR_NOISE, read): symbol(read) for own in measured.values() for read in own.sd_reads if noise}
+        simulators = [Simulator(model, names, overrides, more) for model, _, _ in self._draws]
         found = []
         for batch in _batches(requests, self.count * len(names)):
             parts: list[dict[str, list[Floats]]] = [{name: [] for name in names} for _ in batch]
             for simulator, (model, values, count) in zip(simulators, self._draws, strict=True):
-                for own, outcome in zip(parts, simulator.run(batch, values, count, _ACCURACY), strict=True):
-                    for name, rows in outcome.columns.items():
-                        own[name].append(model.residuals.with_noise(noisy[name], rows, rng) if name in noisy else rows)
+                outcomes = simulator.run(batch, values, count, _ACCURACY)
+                for own, request, (columns, _, _) in zip(parts, batch, outcomes, strict=True):
+                    columns |= _with_noise(model, columns, request.place, rng) if noise else {}
+                    for name in names:
+                        own[name].append(columns[name])
             found += [{name: _spread(np.concatenate(rows)) for name, rows in own.items()} for own in parts]
         return found
 
