@@ -78,6 +78,11 @@ class Model(results.Model):
     def __str__(self) -> str:
         return model_text(self)
 
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader should know before trusting this model."""
+        return cautions(self)
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
@@ -143,7 +148,7 @@ class Run(results.Run[Model]):
     def to_dict(self, models: Sequence[results.Model] | None = None) -> dict[str, Any]:
         """The run as `solve --json` prints it, with all `models` or the given ones, and the cautions on the first."""
         listed = self.models if models is None else models
-        return super().to_dict(models) | {"cautions": cautions(self, listed[0]) if listed else []}
+        return super().to_dict(models) | {"cautions": cautions(listed[0]) if listed else []}
 
     def select(self, with_: Sequence[str] = (), without: Sequence[str] = ()) -> Sequence[Model]:
         """The ranked models that have all the items `with_` and none of those `without`."""

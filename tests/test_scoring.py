@@ -176,6 +176,17 @@ def test_a_test_experiment_starts_at_its_first_measurement_which_is_not_scored(s
     assert best.test_error == pytest.approx(error_by_definition(loss, simulated, measured, columns(data)))
 
 
+def test_the_test_error_of_a_tail_near_zero_has_no_floor_under_auto(solved):
+    time = np.arange(20.0)
+    data = {"time": time, "y": 10 * np.exp(-time + 0.1 * (-1) ** time)}
+    library = single({"y": seen("y", 10)}, process("d[y] = -k * y", k=1))
+    squares = (10 * np.exp(-time) - data["y"])[10:] ** 2
+    assert solved(library, data, holdout=0.5).best.test_error == pytest.approx(
+        squares.mean() / data["y"][:10].var(), rel=1e-3, abs=0
+    )
+    assert solved(library, data, holdout=0.5, loss="gaussian").best.test_error == pytest.approx(1e-6)
+
+
 def test_zeros_that_only_the_held_out_rows_have_count_as_half_the_least_measurement(solved):
     time = np.arange(12.0)
     y = np.round(100 * np.exp(-0.6 * time))

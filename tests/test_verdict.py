@@ -41,6 +41,14 @@ def everywhere(run):
     return str(run), run.report().read_text("utf-8").replace("&#39;", "'")
 
 
+def test_a_model_carries_its_cautions_wherever_it_is_shown(tmp_path):
+    model = grown(tmp_path, 100 + NOISE[::-1], only="free(n)", rank="aic").best
+    (caution,) = model.cautions
+    assert "no better than the null model" in caution and "(AIC " in caution
+    assert caution in str(model) and caution in model.export(format="latex")
+    assert f"AIC {model.aic:.1f}, k" in str(model) and "and AIC is" in model.export(format="latex")
+
+
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     return grown(tmp_path_factory.mktemp("plain"), logistic(TIME) + 5 * NOISE, loss="gaussian")
@@ -161,7 +169,7 @@ def test_a_better_fit_on_a_profile_is_reported(plain):
     capacity, start = best.parameters["logistic(n).K"], best.initial[0]["n.n"]
     squares = [((seen - logistic(TIME, r, capacity, start)) ** 2).sum() for r in (1.01 * rate, rate)]
     assert 0.8 < model.better_fit.fall / (len(TIME) * np.log(squares[0] / squares[1])) < 1.001
-    assert "The best model is not at its optimum" in cautions(plain, model)[-1]
+    assert "The best model is not at its optimum" in cautions(model)[-1]
 
 
 @pytest.mark.parametrize(

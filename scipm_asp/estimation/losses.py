@@ -61,7 +61,8 @@ class ScaledLoss:
     """A loss with its scales taken from the fitted `data`. The floors under logarithms also suit `held_out` data.
 
     `noise` says on which scale each variable is compared. `spreads` has its variance there, or its squared magnitude if
-    it never varies, and `variances` what its squared residuals are divided by.
+    it never varies, and `variances` what its squared residuals are divided by. Its mean square counts as no less than
+    its floor, which under `auto` is lower for held-out values that are all small, as in a tail near 0.
     """
 
     def __init__(self, name: str, data: Dataset, held_out: Dataset | None = None) -> None:
@@ -69,6 +70,7 @@ class ScaledLoss:
             raise unknown("loss", name, LOSSES)
         self.loss = loss = LOSSES[name]
         self.noise, self.spreads, self.variances = dict[str, VariableNoise](), dict[str, float](), dict[str, float]()
+        self._floors: dict[str, float] = {}
         for variable, column in sorted(data.columns.items()):
             values = _finite(data, variable)
             both = np.append(values, _finite(held_out, variable)) if held_out else values
@@ -85,6 +87,8 @@ class ScaledLoss:
             # Matching a constant is no better than its mean, so at the floor its own error is 1.
             own = spread * (NOISE_FLOOR if constant and loss.own_noise else 1.0)
             self.variances[variable] = own if loss.scaled else 1.0
+            tail = _finite(held_out, variable) if held_out and name == AUTO and not constant else np.zeros(0)
+            self._floors[variable] = NOISE_FLOOR * (min(spread, float(np.mean(tail**2))) if tail.any() else spread)
 
     def compared(self, variable: str, values: Floats) -> Floats:
         """Values of a variable on the scale on which they are compared."""
@@ -101,7 +105,7 @@ class ScaledLoss:
         if not self.loss.own_noise:
             scaled = reduce(add, (own / self.variances[name] for name, own in sums.items()), ZERO)
             return scaled / total if self.loss.scaled else scaled
-        means = {name: call("max", own / counts[name], NOISE_FLOOR * self.spreads[name]) for name, own in sums.items()}
+        means = {name: call("max", own / counts[name], self._floors[name]) for name, own in sums.items()}
         return exp(reduce(add, (counts[n] * log(own / self.variances[n]) for n, own in means.items()), ZERO) / total)
 
     def squares(self, variable: str, simulated: Floats, seen: Floats, sides: Integers) -> Floats:

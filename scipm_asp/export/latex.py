@@ -9,8 +9,7 @@ from scipm_asp.results.model import Model
 from scipm_asp.results.notation import Part, Typesetter, has_roots, typeset
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.symbols import GREEK, Symbol
-from scipm_asp.results.tables import figure
-from scipm_asp.results.verdict import data_notes, diagnostics_table
+from scipm_asp.results.verdict import cautions, data_notes, diagnostics_table
 
 _LINE = 70  # about how many characters of mathematics fit on a line
 _ESCAPES = str.maketrans(
@@ -115,6 +114,8 @@ def latex(model: Model, experiment: int | str | None) -> str:
     """A document that needs only amsmath, array, geometry and longtable. It covers all experiments."""
     typesetter = Typesetter(model, LATEX)
     error = f"${typesetter.value(model.error, 4)}$" + f" ({model.prepared.problem.loss})" * (not model.prepared.auto)
+    criterion = model.evidence
+    score = typesetter.value(criterion.of(model.score), 6)
     lines = [
         r"\documentclass{article}",
         r"\usepackage{amsmath,array,longtable}",
@@ -123,13 +124,14 @@ def latex(model: Model, experiment: int | str | None) -> str:
         r"\begin{document}",
         r"\raggedright",
         f"Processes: {_text(str(model.structure)) or 'none'}.",
-        f"The error is {error} with {model.k} fitted values, and BIC is ${figure(model.bic, 6)}$.",
+        f"The error is {error} with {model.k} fitted values, and {criterion.label} is ${score}$.",
         *map(_text, data_notes(model)),
         r"\begin{align}",
         " \\\\\n".join(_equation(*equation) for equation in typesetter.equations()),
         r"\end{align}",
         *(["Under a fractional power or a root, a negative base counts as 0."] if has_roots(model.system) else []),
         *_tables(model, typesetter),
+        *(rf"\par\textbf{{Caution.}} {_text(caution).replace('--', '-{}-')}" for caution in cautions(model)),
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"

@@ -48,7 +48,7 @@ def _of_model(run: Run[Any], charts: ModelCharts, top: int) -> dict[str, Any]:
     typesetter = Typesetter(model, MATHML)
     return {
         "figures": all_figures(run, charts),
-        "cautions": cautions(run, model),
+        "cautions": cautions(model),
         "data_notes": data_notes(model),
         "diagnostics": diagnostics_table(model),
         "null": NULL,

@@ -20,7 +20,7 @@ from scipm_asp.full_names import FullName, owner_of
 from scipm_asp.results.diagnostics import Diagnostics, diagnostics
 from scipm_asp.results.noise import NoiseSummary, noise_summaries
 from scipm_asp.results.tables import figure
-from scipm_asp.scoring import Score, size_penalty
+from scipm_asp.scoring import Criterion, Score, default_rank, evidence_for, size_penalty
 
 if TYPE_CHECKING:
     from scipm_asp.fitting.profiles import BetterFit
@@ -54,8 +54,10 @@ def score_of(prepared: PreparedData, fit: Fit, penalty: float = 0.0) -> Score:
 class Model:
     """A structure with fitted values, its scores and its equations.
 
-    `rank`, `weight` and `tied_with` are None for a model that is handed over while the search still runs.
+    `run`, `rank`, `weight` and `tied_with` are None for a model that is handed over while the search still runs.
     """
+
+    run: Any = None  # the `Run` that ranked it
 
     def __init__(
         self, prepared: PreparedData, fit: Fit, standing: Standing | None = None, size_penalties: Sequence[float] = ()
@@ -69,6 +71,15 @@ class Model:
         self.score = score = score_of(prepared, fit, size_penalty(size_penalties, len(fit.structure)))
         self.error, self.nll, self.k, self.test_error = score.error, score.nll, score.k, score.test_error
         self.aic, self.aicc, self.bic, self.ebic = score.aic, score.aicc, score.bic, score.ebic
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled model does not need its run's folder."""
+        return self.__dict__ | {"run": None}
+
+    @property
+    def evidence(self) -> Criterion:
+        """The criterion that gives its weight."""
+        return evidence_for(self.run.rank if self.run else default_rank(self.score.loss), self.score.loss)
 
     @property
     def processes(self) -> list[str]:
@@ -214,6 +225,8 @@ class Model:
         """The profile of the estimate with this full `name` and `experiment`."""
         if (name, experiment) not in [(estimate.name, estimate.experiment) for estimate in self.quick_estimates]:
             raise unknown("fitted value", name, self.values.parameters)
+        if self.prepared.problem.guesses_only:
+            raise InputError("nothing was fitted, so there is no profile", mend="Solve again without --no-fit.")
         if not (found := self._uncertainty.profile(name, experiment)):
             raise InputError(
                 f"{name} has no profile", mend="It is a noise level, or the measurements say nothing about it."

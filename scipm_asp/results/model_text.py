@@ -4,8 +4,7 @@ from scipm_asp.results.model import Model
 from scipm_asp.results.notation import TEXT, Part, Typesetter
 from scipm_asp.results.rows import estimate_rows, key_rows
 from scipm_asp.results.tables import figure
-from scipm_asp.results.verdict import data_notes, diagnostics_table
-from scipm_asp.scoring import default_rank, evidence_for
+from scipm_asp.results.verdict import cautions, data_notes, diagnostics_table
 from scipm_asp.text_table import table
 
 _LINE = 100  # an equation that would be longer goes on in the next line
@@ -22,12 +21,9 @@ def _equation(left: str, parts: list[Part]) -> str:
     return "\n".join(lines)
 
 
-def model_text(model: Model, rank: str | None = None) -> str:
-    """The model's scores, processes, equations and fitted values, and how well it fits each variable.
-
-    `rank` is the criterion that ranked it, if not the default.
-    """
-    criterion = evidence_for(rank or default_rank(model.score.loss), model.score.loss)
+def model_text(model: Model) -> str:
+    """The model's scores, processes, equations and fitted values, how well it fits each variable, and any cautions."""
+    criterion = model.evidence
     scores = f"error {figure(model.error)}, {criterion.label} {criterion.of(model.score):.1f}, k = {model.k}"
     lines = [f"Model {model.rank}: {scores}" if model.rank else f"Model: {scores}"]
     fitted = model.problem.unknowns and not model.prepared.problem.guesses_only
@@ -45,4 +41,4 @@ def model_text(model: Model, rank: str | None = None) -> str:
     header, rows = diagnostics_table(model)
     lines += ["", table(header, rows, right=range(1, len(header)))]
     notes = data_notes(model)
-    return "\n".join(lines + ["", *notes] * bool(notes))
+    return "\n\n".join(["\n".join(lines + ["", *notes] * bool(notes)), *cautions(model)])

@@ -101,6 +101,7 @@ class Run(Generic[M]):
             model = self.model_type(
                 self.prepared, read_fit(self._store, self.prepared, fit), standing, self.notes.size_penalties
             )
+            model.run = self
             if (standing.rank or 0) > ESTIMATED:
                 return model
             self._leaders[entry.id] = model  # with its intervals, which take time

@@ -9,7 +9,7 @@ from scipm_asp.results.model_text import model_text
 from scipm_asp.results.run import Run
 from scipm_asp.results.symbols import entity_symbols, short_label
 from scipm_asp.results.tables import figure
-from scipm_asp.results.verdict import NULL, cautions, coverage, places, ranking_note
+from scipm_asp.results.verdict import NULL, coverage, places, ranking_note
 from scipm_asp.scoring import CRITERIA, evidence_for
 from scipm_asp.structure import Instance
 from scipm_asp.text_table import table
@@ -77,7 +77,7 @@ def summary(run: Run[Any], models: Sequence[Model]) -> str:
         rows = [[f"{count:,}", reason] for reason, count in run.failures.items()]
         parts.append(f"{run.failed:,} could not be fitted:\n" + table(["structures", "reason"], rows, right={0}))
     if models:
-        parts += ["\n".join(_ranking(run, models)), model_text(models[0], run.rank), *cautions(run, models[0])]
+        parts += ["\n".join(_ranking(run, models)), model_text(models[0])]
     elif run.models:
         parts.append("No model matches.")
     return "\n\n".join(parts)

@@ -111,15 +111,16 @@ def data_notes(model: Model) -> list[str]:
     ]
     if wild:
         found.append(f"Set aside as wild, far from all that the model and its noise allow: {'; '.join(wild)}.")
+    fitted = " before the held-out rows" * model.prepared.problem.continues
     if absent := [f"{names[name]} in {e.name}" for e in data.experiments for name in e.absent]:
-        found.append(f"Taken as absent, since the column is all zeros: {some(absent, '; ')}.")
+        found.append(f"Taken as absent, since the column is all zeros{fitted}: {some(absent, '; ')}.")
     if data.left_out:
-        found.append(f"Left out, since every measurement is 0: {some(data.left_out, '; ')}.")
+        found.append(f"Left out, since every measurement is 0{fitted}: {some(data.left_out, '; ')}.")
     return found
 
 
-def _against_null(run: Run[Any], model: Model, subject: str) -> list[str]:
-    evidence, null = evidence_for(run.rank, run.settings.loss), run.null
+def _against_null(model: Model, subject: str) -> list[str]:
+    evidence, null = model.evidence, model.run and model.run.null
     advice = "Check the entities' types, the initial values and the ranges, or add processes."
     if null and evidence.of(model.score) > evidence.of(null) - _NO_EVIDENCE:
         scores = f"{evidence.label} {evidence.of(model.score):.1f} against {evidence.of(null):.1f}"
@@ -186,22 +187,24 @@ def _units_of_time(model: Model) -> list[str]:
     return [f"The data's time is in '{own}', unlike that of {some(others, ', ')}. {advice}"] if own and others else []
 
 
-def cautions(run: Run[Any], model: Model) -> list[str]:
-    """What a reader should know before trusting one of a run's models."""
-    if run.problem.guesses_only:
+def cautions(model: Model) -> list[str]:
+    """What a reader should know before trusting a model. The null model and the ranges are judged only in a run."""
+    library = model.prepared.problem.library
+    if model.prepared.problem.guesses_only:
         return ["Nothing was fitted: these are the scores of the library's guesses."]
-    subject, found = "The best model" if model.rank == 1 else f"Model {model.rank}", []
-    if model.k >= run.observations - 1:
+    subject, found = {None: "The model", 1: "The best model"}.get(model.rank, f"Model {model.rank}"), []
+    if model.k >= model.score.n - 1:
         found.append(f"{subject} has about as many fitted values as there are observations, so its fit shows nothing.")
-    found += _against_null(run, model, subject) + _ranges(run) + _correlated(model) + _units_of_time(model)
+    found += _against_null(model, subject) + (_ranges(model.run) if model.run else [])
+    found += _correlated(model) + _units_of_time(model)
     if better := model.better_fit:
-        name = "the initial " * (better.name in run.library.variables) + model.public_name(better.name)
+        name = "the initial " * (better.name in library.variables) + model.public_name(better.name)
         found.append(
             f"{subject} is not at its optimum: with {name} near {figure(better.value)}, its deviance is lower by "
             f"{better.fall:.1f} or more. Its values, intervals and scores are therefore wrong, and so may be its rank. "
             "Solve again with a higher --effort."
         )
-    elif not model.confirmed:
+    elif model.rank and not model.confirmed:
         found.append(
             f"{subject}'s optimum is unconfirmed: too few independent searches have repeated it. "
             "A higher --effort may find a better one."
