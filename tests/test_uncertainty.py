@@ -178,3 +178,20 @@ def test_draws_stay_in_a_curved_valley_where_experiments_differ():
     drawn = [own.parameters for own in fitted(known, data).draws(400)]
     rates = [own["p0(x).v"] / (own["p0(x).h"] + 0.5) for own in drawn]
     assert np.quantile(rates, [0.025, 0.975]) == pytest.approx([2, 2], rel=0.12)
+
+
+def test_a_factor_that_only_the_other_factors_range_limits_is_not_identifiable():
+    rates = process("d[y] = -k * q * y", k=[0, 30], q=[0.5, 2])
+    known = single({"y": plain("y")}, rates, derived={"rate": "p0(x).k * p0(x).q"})
+    model = fitted(known, {"time": TIME, "y": noisy(10 * np.exp(-TIME), 0.1)})
+    assert [estimate.determined for estimate in (*model.estimates, *model.derived)] == [False, False, True, True]
+
+
+def test_a_doubling_time_has_no_interval_if_the_rate_may_have_either_sign():
+    derived = {"doubling": "log(2) / p0(x).r", "square": "p0(x).r^2"}
+    known = single({"y": plain("y")}, process("d[y] = r * y", r=[-1, 1]), derived=derived)
+    model = fitted(known, {"time": TIME, "y": 10 + (-1) ** np.arange(16)})
+    doubling, square = model.derived
+    assert model.estimates[0].low < 0 < model.estimates[0].high
+    assert (doubling.low, doubling.high, doubling.determined) == (-np.inf, np.inf, False)
+    assert square.low < 1e-4 * square.high

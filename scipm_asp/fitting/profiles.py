@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import PRECISE, TIGHT, Accuracy
@@ -18,6 +19,7 @@ _CLOSE = 0.03  # an end is found when the root of the rise is within this share 
 _ROUNDS = 10
 _STRIDE = 3.0  # a search goes at most so many times as far in the next round
 _FIRST_REACH = 0.1  # of the range on the search scale
+_AT_BOUND = 1e-6  # of the range on the search scale; a descent may stop just short of a bound
 
 
 class BetterFit(NamedTuple):
@@ -49,6 +51,14 @@ class End:
     distance: float
     outside: Trace | None = None
     found: bool = False
+
+    @property
+    def on_bounds(self) -> NDArray[np.bool_]:
+        """Which other unknowns are at an end of their ranges here."""
+        positions = np.array([own.position for own in (self.inside, self.outside) if own])
+        return (np.minimum(positions, 1 - positions) < _AT_BOUND).any(axis=0) & (
+            np.arange(positions.shape[1]) != self.unknown
+        )
 
     def take(self, point: Trace) -> None:
         """Note a new point, and choose the next distance."""

@@ -14,7 +14,7 @@ from scipm_asp.estimation.problem import EstimationProblem
 from scipm_asp.estimation.types import Values
 from scipm_asp.expressions.derivative import partials, primitive
 from scipm_asp.expressions.evaluate import evaluate
-from scipm_asp.expressions.tree import Expr
+from scipm_asp.expressions.tree import Expr, names, walk
 from scipm_asp.fitting.curvature import Curvature, Spread
 from scipm_asp.fitting.profiles import BetterFit, End, Profiler
 from scipm_asp.fitting.sampling import draws
@@ -27,6 +27,7 @@ _PROFILED_INITIAL = 12  # where there are more initial values than this, they ke
 _ROUND_SIMULATIONS = 20  # about how many each end needs
 _CURVE_POINTS = 10  # on each side of a drawn profile
 _CURVE_REACH = 1.4  # as a multiple of the way to the interval's end
+_SPAN_POINTS = 201  # across an interval, at which a derived quantity is computed in case it turns there
 
 
 class Estimate(NamedTuple):
@@ -93,6 +94,12 @@ def _wald(value: Any, error: Any, quantile: Any) -> tuple[Any, Any]:
         return np.fmin(low, value - quantile * error), np.fmax(high, value + quantile * error)
 
 
+def _has_pole(formula: Expr, spans: Mapping[str, Floats]) -> bool:
+    """Whether it divides by a function of one parameter that changes sign within that parameter's span."""
+    divisors = [node.args[1] for node in walk([formula]) if node.op == "div" and len(names(node.args[1])) == 1]
+    return any((own < 0).any() and (own > 0).any() for own in evaluate(divisors, spans))
+
+
 class Uncertainty:
     """The uncertainty of these `values` of a `problem`, whose trajectory may be `sensitive`, as in chaos."""
 
@@ -148,8 +155,8 @@ class Uncertainty:
         return self._profiler.better_fit() if self._curvature and self._profile_ends else None
 
     @cached_property
-    def _profile_ends(self) -> dict[int, tuple[float, float]]:
-        """The intervals that profiles give within their time."""
+    def _profile_ends(self) -> dict[int, tuple[End, End]]:
+        """The ends of the intervals that profiles give within their time."""
         unknowns = self.problem.unknowns
         wanted = [k for k, u in enumerate(unknowns) if u.kind != "noise" and not u.bounds.fixed]
         if sum(unknowns[k].kind == "initial" for k in wanted) > _PROFILED_INITIAL:
@@ -164,7 +171,7 @@ class Uncertainty:
             ends = self._ends(profiler, wanted)
             profiler.find(ends, 2 * _PROFILE_SECONDS)
             pairs = zip(ends[::2], ends[1::2], strict=True)
-            found = {a.unknown: (profiler.value(a), profiler.value(b)) for a, b in pairs if a.found and b.found}
+            found = {a.unknown: (a, b) for a, b in pairs if a.found and b.found}
         return found
 
     def _level(self, name: str, value: float, bounds: Parameter) -> tuple[float, float, float]:
@@ -183,9 +190,14 @@ class Uncertainty:
             error, low, high = self._level(name, value, bounds)
         else:
             error = math.sqrt(self._spread.variance[k])
-            low, high = self._profile_ends[k] if profiled else self._quick_ends[:, k].tolist()
-        ends = low > bounds.low, high < bounds.high
-        # Along a flat ridge, as for a product of two values, one end may be set by the other value's range alone.
+            low, high = (
+                map(self._profiler.value, self._profile_ends[k]) if profiled else self._quick_ends[:, k].tolist()
+            )
+        ends = [low > bounds.low, high < bounds.high]
+        if profiled and k is not None and error == math.inf:
+            # Along a flat ridge, as for a product of two values, an end may be set by the other value's range alone.
+            flat = np.isinf(self._spread.variance) & ~self.problem.held
+            ends = [own and not end.on_bounds[flat].any() for own, end in zip(ends, self._profile_ends[k], strict=True)]
         determined = all(ends) or (any(ends) and (error < math.inf or value in (bounds.low, bounds.high)))
         known = error if determined and error < math.inf else None
         on_bound, method = value in (bounds.low, bounds.high), "profile" if profiled else "curvature"
@@ -232,9 +244,11 @@ class Uncertainty:
         plain = float(direction @ whole[:, 0])
         error = math.sqrt(plain * spread.variance[0] / spread.plain[0] if spread.plain[0] else plain)
         quantile = float(stdtrit(spread.dof[0], _LEVEL))
+        spans = {key: np.linspace(own[source].low, own[source].high, _SPAN_POINTS) for key, source in symbols.items()}
+        if _has_pole(formula, spans):
+            return unbounded
         if len(symbols) == 1:  # its one parameter's interval carries over
-            ((key, source),) = symbols.items()
-            reached = evaluate([formula], {key: np.linspace(own[source].low, own[source].high, 33)})[0]
+            reached = np.append(evaluate([formula], spans)[0], value)
         else:
             reached = _wald(value, error, quantile)
         return unbounded._replace(
@@ -267,20 +281,20 @@ class Uncertainty:
         """Over the fitted values of the model, with the squared standard errors on its diagonal."""
         unknowns, experiments = self.problem.unknowns, self.problem.prepared.problem.data.experiments
         shown = [k for k, u in enumerate(unknowns) if u.kind != "noise" and not u.bounds.fixed]
-        names = [
+        labels = [
             u.name
             if u.experiment is None or len(experiments) == 1
             else str(FullName.parse(u.name).in_group(BY_EXPERIMENT, experiments[u.experiment].name))
             for u in map(unknowns.__getitem__, shown)
         ]
         if not self._curvature:
-            return Covariance(names, np.full((len(shown), len(shown)), math.nan))
+            return Covariance(labels, np.full((len(shown), len(shown)), math.nan))
         excess = self._curvature.disagreement()[shown]
         chosen = (np.arange(len(unknowns))[:, None] == shown).astype(float)
         matrix = self._curvature.times(chosen)[shown] * self._curvature.mean_inflation + excess @ excess.T
         variance = self._spread.variance[shown]
         scale = np.sqrt(np.where(variance < math.inf, variance, math.nan) / matrix.diagonal())
-        return Covariance(names, (matrix + matrix.T) / 2 * np.outer(scale, scale))
+        return Covariance(labels, (matrix + matrix.T) / 2 * np.outer(scale, scale))
 
     def draws(self, count: int, seed: int) -> list[Values]:
         """Values that follow the likelihood. They are all the fitted ones where there is no curvature."""
