@@ -193,6 +193,8 @@ def test_derived_quantities_and_traits():
         ("OTHER", 'relates: {B: body}, equations: ["d[B.gut] = piecewise(1, t > 0)"]', 12, "all other cases"),
         ("OTHER", 'relates: {B: body}, equations: ["d[B.gut] = volume"]', 12, "Did you mean B.volume?"),
         ("OTHER", "relates: {B: body}, events: {when: t > 1, set: B.F = 0}", 12, "B.F is a parameter"),
+        ("OTHER", "relates: {B: body}, events: {when: t == 1, set: B.gut = 0}", 12, "would be missed, since t "),
+        ("OTHER", "relates: {B: body}, events: {when: B.blood == 1, set: B.gut = 0}", 12, "missed, since B.blood"),
         ("OTHER", "relates: {B: body}, events: {when: t > 1, set: x = 0}", 12, "entities' variables only"),
         (
             "OTHER",

@@ -12,7 +12,7 @@ from itertools import product
 from typing import Literal
 
 from scipm_asp.errors import InputError, Location
-from scipm_asp.expressions.tree import Expr, names
+from scipm_asp.expressions.tree import Expr, names, walk
 from scipm_asp.full_names import FullName
 from scipm_asp.library.equations import expressions_of, is_local, loop_error
 from scipm_asp.library.formulas import check_formulas
@@ -66,6 +66,7 @@ def with_kinds(entities: dict[str, Entity], processes: Mapping[str, Process]) ->
         }
         result[name] = replace(entity, variables=variables)
     _check_loops(result, bound)
+    _check_triggers(bound)
     check_formulas(result, partial(_state_behind, entities=result, bound=bound))
     return result
 
@@ -85,6 +86,23 @@ def _uses(bound: list[_Fillers]) -> tuple[Uses, Uses, Uses]:
             for type_name in fillers.types(role) if role else ():
                 use.setdefault((type_name, member), where)
     return rates, values, reads
+
+
+def _check_triggers(bound: list[_Fillers]) -> None:
+    """What changes continuously equals a value for an instant only, which an integrator steps over."""
+
+    def meant(fillers: _Fillers, name: str) -> set[tuple[str, str]]:
+        role, member, _ = FullName.parse(name)
+        return {(type_name, member) for type_name in fillers.types(role)} if role else set()
+
+    moving = {use for own in bound for e in own.process.equations if e.rate for use in meant(own, e.target)}
+    for fillers in bound:
+        for event in fillers.process.events:
+            for name in names(*(node for node in walk([event.when]) if node.op == "eq")):
+                if name == "t" or meant(fillers, name) & moving:
+                    cause = f"the event would be missed, since {name} passes a value without staying equal to it"
+                    mend = "Write '>=' or '<=' in place of '==', with one event for each value."
+                    raise InputError(cause, event.assignments[0].where, mend)
 
 
 def _kind(
