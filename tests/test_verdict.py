@@ -1,6 +1,7 @@
 """What the terminal and the report say of a fit, and the command `profile`."""
 
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,7 @@ def everywhere(run):
 def test_a_model_carries_its_cautions_wherever_it_is_shown(tmp_path):
     model = grown(tmp_path, 100 + NOISE[::-1], only="free(n)", rank="aic").best
     (caution,) = model.cautions
+    assert pickle.loads(pickle.dumps(model)).estimates == model.estimates
     assert "no better than the null model" in caution and "(AIC " in caution
     assert caution in str(model) and caution in model.export(format="latex")
     assert f"AIC {model.aic:.1f}, k" in str(model) and "and AIC is" in model.export(format="latex")
@@ -63,6 +65,14 @@ def test_diagnostics_are_those_of_the_residuals(plain):
     lagged = np.mean(residuals[1:] * residuals[:-1]) / np.mean(residuals**2)
     assert found["autocorrelation"] == pytest.approx(lagged, abs=0.01)
     assert plain.to_dict()["cautions"] == [] and str(plain).index("null model") > str(plain).index("free(n)")
+
+
+def test_a_dose_response_curve_is_compared_with_one_constant(tmp_path):
+    text = GROWTH.replace('r * X.n"', 'r * dose - X.n"').replace("[n]", "{n: {initial: 0}}").replace("TOP", "9")
+    library = parse_library(f"{text}start: 0")
+    data = {"time": np.full(6, 9), "dose": np.arange(1, 7), "n": 2 * np.arange(1, 7) + 0.1 * NOISE[:6]}
+    run = solve(library, data, by="dose", only="free(n)", out=tmp_path, jobs=1, effort=0.1)
+    assert (run.null.k, run.null.error) == (2, pytest.approx(1)) and run.best.cautions == []
 
 
 def test_a_winner_that_explains_only_noise_is_no_better_than_the_null(tmp_path):

@@ -20,7 +20,10 @@ _REACH = 3.0  # how far a constant may lie from 0, as a multiple of the largest 
 
 
 def null_fit(prepared: PreparedData, noise: NoiseModel) -> Fit:
-    """Its fit under a choice of `noise`. A variable that accumulates does so at a constant rate."""
+    """Its fit under a choice of `noise`. A variable that accumulates does so at a constant rate.
+
+    One that each experiment measures at one time only, as in a dose-response curve, has one constant for them all.
+    """
     base, timeline, experiments = prepared.system(Structure()), prepared.timeline, prepared.problem.data.experiments
     states = [*prepared.measured, *(state for state in base.states if state not in prepared.measured)]
     system = replace(
@@ -41,11 +44,14 @@ def null_fit(prepared: PreparedData, noise: NoiseModel) -> Fit:
         means[name] = np.bincount(places, own.values, len(experiments)) / np.where(shares > 0, shares, 1)
         reach = _REACH * float(np.abs(means[name] if own.variable.accumulate else own.values).max()) or 1.0
         unmeasured = dict.fromkeys(set(range(len(experiments))) - set(places.tolist()), 0.0)
-        ranges[name] = InitialRange(-reach if own.values.min() < 0 else 0.0, reach), unmeasured
+        shared = len(set(own.stops.tolist())) == len(set(places.tolist()))
+        ranges[name] = InitialRange(-reach if own.values.min() < 0 else 0.0, reach, shared), unmeasured
     search = MultiStart(EstimationProblem(prepared, system, noise, ranges), [0])
     start = search.starts.random(1, 1.0)
     for k, unknown in enumerate(search.problem.unknowns):
-        start[0, k] = means[unknown.name][unknown.experiment] if unknown.kind == "initial" else start[0, k]
+        if unknown.kind == "initial":
+            own_means = means[unknown.name]
+            start[0, k] = own_means.mean() if unknown.experiment is None else own_means[unknown.experiment]
     found = search.run(
         unjudged(search.problem.box.clip(start)), TIGHT, True, iterations=200, settled=1e-9, damping=1e-3
     )

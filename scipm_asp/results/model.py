@@ -73,8 +73,8 @@ class Model:
         self.aic, self.aicc, self.bic, self.ebic = score.aic, score.aicc, score.bic, score.ebic
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickled model does not need its run's folder."""
-        return self.__dict__ | {"run": None}
+        """Without the run, which needs its folder, and the compiled code, which belongs to this process."""
+        return {name: own for name, own in vars(self).items() if name not in ("run", "problem", "_uncertainty")}
 
     @property
     def evidence(self) -> Criterion:
