@@ -42,3 +42,11 @@ def test_exact_data_from_cycles_are_not_taken_for_chaos(solved):
     best = solved(cycles.library(), cycles.data(), only=MODEL).best
     assert best.repeats > 0 and {estimate.method for estimate in best.estimates} == {"profile"}
     assert list(best.parameters.values()) == pytest.approx(np.array([0.5, 0.2, 0.7, 1.1]), rel=1e-4)
+
+
+def test_the_integrators_error_does_not_widen_the_intervals_of_precise_cycles(solved):
+    """Such data are close to a linear regression, so the curvature is right."""
+    cycles = PROBLEMS["cycles"]._replace(noise=3e-4, end=40, rows=81)
+    best = solved(cycles.library(), cycles.data(), only=MODEL).best
+    profiled, quick = ([own.high - own.low for own in found] for found in (best.estimates, best.quick_estimates))
+    assert profiled == pytest.approx(quick, rel=0.05)

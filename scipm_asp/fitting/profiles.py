@@ -14,12 +14,26 @@ from scipm_asp.estimation.problem import EstimationProblem
 _ACCURACY = Accuracy(tolerance=1e-5, floor=1e-5, steps=3000, ceiling=1e15, resolution=200, slides=5000)
 _ITERATIONS, _SENSITIVE_ITERATIONS = 25, 300
 LEAST_FALL = 0.5  # in deviance, that is more than the descents' own error
+_HARMLESS = 0.2  # an integrator's error in the deviance; it moves an interval's end by under 3% of its distance
 _PRECISION = 0.01  # of a descent, in deviance
 _CLOSE = 0.03  # an end is found when the root of the rise is within this share of the threshold's
 _ROUNDS = 10
 _STRIDE = 3.0  # a search goes at most so many times as far in the next round
 _FIRST_REACH = 0.1  # of the range on the search scale
 _AT_BOUND = 1e-6  # of the range on the search scale; a descent may stop just short of a bound
+
+
+def fine_enough(problem: EstimationProblem, vector: Floats, loose: Accuracy) -> Accuracy:
+    """`loose`, or a tighter accuracy if its own error would pass for a change in the deviance near `vector`.
+
+    That happens with precise data, and where small errors grow, as in long cycles.
+    """
+    compiled = problem.compiled()
+    (exact,) = problem.deviances(compiled.run(vector[None], TIGHT).totals)
+    for accuracy in loose, PRECISE:
+        if abs(problem.deviances(compiled.run(vector[None], accuracy).totals)[0] - exact) < _HARMLESS:
+            return accuracy
+    return TIGHT
 
 
 class BetterFit(NamedTuple):
@@ -92,7 +106,8 @@ class Profiler:
 
     def __init__(self, problem: EstimationProblem, vector: Floats, sensitive: bool = False) -> None:
         self._problem, self._compiled, self._vector = problem, problem.compiled(), vector
-        self._accuracy, self._iterations = (PRECISE, _SENSITIVE_ITERATIONS) if sensitive else (_ACCURACY, _ITERATIONS)
+        self._accuracy = PRECISE if sensitive else fine_enough(problem, vector, _ACCURACY)
+        self._iterations = _ITERATIONS if self._accuracy is _ACCURACY else _SENSITIVE_ITERATIONS
         self._no_worse: list[tuple[int, Floats]] = []  # held unknowns and positions at which the deviance did not rise
         self.centre = problem.box.position(vector)
         self._least = float(

@@ -12,6 +12,7 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import Accuracy
 from scipm_asp.fitting.curvature import Curvature, Spread
+from scipm_asp.fitting.profiles import fine_enough
 
 _ACCURACY = Accuracy(tolerance=1e-5, floor=1e-5, steps=2000, ceiling=1e15, resolution=200, slides=5000)
 _STRIDES = 6 * (1.0, 0.5, 0.2, 0.5)  # the share of each proposal that is new
@@ -40,12 +41,13 @@ def draws(curvature: Curvature, spread: Spread, count: int, rng: np.random.Gener
     def values(position: Floats) -> Floats:
         return box.clip(knee * np.sinh(position.clip(low, high)))
 
-    least = problem.deviances(compiled.run(vector[None], _ACCURACY).totals)[0]
+    accuracy = _ACCURACY if sensitive else fine_enough(problem, vector, _ACCURACY)
+    least = problem.deviances(compiled.run(vector[None], accuracy).totals)[0]
 
     def rises(vectors: Floats) -> Floats:
         """In the sum of squares, as a multiple of the noise's variance."""
         with np.errstate(over="ignore"):
-            return sample * np.expm1((problem.deviances(compiled.run(vectors, _ACCURACY).totals) - least) / sample)
+            return sample * np.expm1((problem.deviances(compiled.run(vectors, accuracy).totals) - least) / sample)
 
     # A chaotic system's valley is too narrow for any chain to move, so its draws are normal and its bands too wide.
     normal, cost = sensitive * rng.standard_normal((count, len(vector))), np.zeros(count)
