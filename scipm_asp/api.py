@@ -333,7 +333,7 @@ def solve(
     )
     if loss == AUTO:  # copies would pass for measurements with no noise of their own
         fitted = without_copies(fitted, [name for name in fitted.columns if not library.variables[name].noise.sd])
-    for line in describe(fitted):
+    for line in describe(fitted, held_out):
         logging.getLogger("scipm_asp").info("%s", line)
     prepared = PreparedData(
         Problem(library, fitted, loss, held_out, continues=holdout is not None, guesses_only=not fit)

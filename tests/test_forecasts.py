@@ -66,6 +66,12 @@ def test_other_doses_constants_and_groups_give_the_closed_form(dosed):
         dosed.simulate(parameters={"diet": "rich"})
 
 
+def test_doses_before_a_later_start_are_not_dropped_in_silence(dosed, caplog):
+    table = {"time": [0, 3], "amount": [5, 20]}
+    found = dosed.simulate([4], experiment=1, inputs=table, start=1, parameters={"k": 2}, band=False)
+    assert found["rat.drug"] == pytest.approx(dosed_level([4], 1, [(3, 20)])) and "before the start" in caplog.text
+
+
 def test_one_groups_value_is_set_from_the_command_line(dosed):
     arguments = ["simulate", str(dosed.folder), "--times", "2", "--set", "k[diet=lean]=2", "--no-band"]
     rows = [line.split(",") for line in CliRunner().invoke(app, arguments).stdout.splitlines()[1:]]

@@ -69,8 +69,10 @@ def test_an_average_follows_the_weights(run):
     assert len(average.plot().axes[0].patches) == 1  # the band
 
 
-def test_held_out_rows_continue_their_experiment(tmp_path):
+def test_held_out_rows_continue_their_experiment(tmp_path, caplog):
+    caplog.set_level("INFO", "scipm_asp")
     run = decay_run(tmp_path, decay_data(), holdout=0.3, only=PLAIN)
+    assert f"Held out: 4 further values, up to time {decay_data()['time'][-1]:g}, in 1 experiment." in caplog.text
     assert run.simulate("data")["time"].tolist() == decay_data()["time"].tolist()
 
 
@@ -97,6 +99,8 @@ def test_an_experiments_name_is_no_formula(tmp_path):
         ({"initial": {"tank": "1,5"}}, "must be a number"),
         ({"inputs": {"time": [0, 1], "flw": [1, 1]}}, "flow"),
         ({"top": 2, "model": 1}, "Choose one"),
+        ({"parameters": {"k": 1, "decay.k": 2}, "model": PLAIN.id}, "both mean"),
+        ({"time": "0:9"}, "use --times"),
         ({"parameter": {}}, "Did you mean 'parameters'"),
     ],
 )

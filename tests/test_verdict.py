@@ -200,3 +200,5 @@ def test_a_wild_value_is_placed_by_its_time_and_does_not_count_against_the_model
     run = grown(tmp_path, np.where(TIME == 2, 1e5, logistic(TIME) + 5 * NOISE), only="logistic(n)")
     assert run.best.error > run.null.error
     assert "data at time 2 (n = 100000)" in str(run) and "no better than" not in str(run)
+    (cross,) = (own for own in ModelCharts(run.best).fit().panels[0].series if own.style == "crosses")
+    assert 1000 < cross.y[0] < 1200 and "off the scale" in cross.label

@@ -10,11 +10,17 @@ from scipm_asp.data.types import Dataset
 _NAMED = 4  # experiments in one line
 
 
-def describe(dataset: Dataset) -> list[str]:
+def describe(dataset: Dataset, held_out: Dataset | None = None) -> list[str]:
     """The time column with its span, each variable's column with its count, and whatever was not taken as it stood."""
     lines = [_time(dataset), *(_measured(dataset, name) for name in dataset.columns)]
     lines += (f"'{dataset.headers.get(name, name)}' drives {name}." for name in dataset.experiments[0].inputs)
-    return [*lines, *_doses(dataset), *_absent(dataset), *dataset.notes]
+    return [*lines, *_doses(dataset), *_absent(dataset), *dataset.notes, *_held_out(held_out)]
+
+
+def _held_out(dataset: Dataset | None) -> Iterator[str]:
+    if dataset:
+        end, where = max(e.time[-1] for e in dataset.experiments), counted(len(dataset.experiments), "experiment")
+        yield f"Held out: {counted(dataset.observations, 'further value')}, up to time {end:g}, in {where}."
 
 
 def counted(number: int, thing: str) -> str:

@@ -250,7 +250,7 @@ class Uncertainty:
         if len(symbols) == 1:  # its one parameter's interval carries over
             reached = np.append(evaluate([formula], spans)[0], value)
         else:
-            reached = _wald(value, error, quantile)
+            reached = np.array(_wald(value, error, quantile))
         return unbounded._replace(
             standard_error=error, low=float(np.nanmin(reached)), high=float(np.nanmax(reached)), determined=True
         )

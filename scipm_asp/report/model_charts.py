@@ -15,7 +15,7 @@ from scipm_asp.expressions.evaluate import evaluate
 from scipm_asp.expressions.tree import COMPARISONS, TIME, Expr, walk
 from scipm_asp.fitting.residuals import Predictions
 from scipm_asp.report.charts import Chart, Series
-from scipm_asp.report.panels import Content, doses, limits, measured_chart, points, time_chart
+from scipm_asp.report.panels import Content, doses, limits, measured_chart, near_the_rest, points, time_chart
 from scipm_asp.report.primitives import BLUE, COLOURS, GREY, ORANGE, PINK
 from scipm_asp.report.scales import Axis
 from scipm_asp.results.bands import Band, Bands, band_label, shares_of
@@ -139,7 +139,9 @@ class ModelCharts:
 
     def _points(self, k: int, name: str, values: Floats) -> list[Series]:
         case, wild = self.cases[k], self._predictions(k, name)[1]
-        aside = [Series("crosses", "set aside as wild", PINK, case.experiment.time[wild], values[wild])]
+        placed = near_the_rest(values, wild)[wild]
+        label = "set aside as wild" + ", and off the scale" * bool((placed != values[wild]).any())
+        aside = [Series("crosses", label, PINK, case.experiment.time[wild], placed)]
         return points(case, name, np.where(wild, np.nan, values)) + aside * bool(wild.any())
 
     def _doses(self, k: int) -> list[Series]:
@@ -169,7 +171,8 @@ class ModelCharts:
             )
             ahead = ahead.at(np.isfinite(ahead.y))
             series = [*curves[:-1], *[ahead] * bool(noise.correlated), *self._points(k, name, seen), *self._doses(k)]
-            return Axis(self._captions.axis(name), log, limits(seen, curves, log)), [*series, curves[-1]]
+            placed = near_the_rest(seen, self._predictions(k, name)[1])
+            return Axis(self._captions.axis(name), log, limits(placed, curves, log)), [*series, curves[-1]]
 
         return measured_chart(self._captions, self.cases, self._measured, content)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scipm_asp.data.types import Experiment, Floats
 from scipm_asp.report.charts import CURVES, Chart, Panel, Series
@@ -14,6 +15,7 @@ from scipm_asp.results.cases import Case, measured_times
 
 Content = Callable[[int, str], tuple[Axis, list[Series]]]
 _FEWEST_ENDPOINTS = 3  # experiments, for a curve across them
+_OFF_SCALE, _EDGE = 2.0, 0.15  # in spans of the other values: how far out a wild one is off the scale, and its place
 _ZERO_NOTE = "; 0 is at the left edge"  # of a log scale
 _REST = 0.11, 0.15, 0.19  # where the state of rest is drawn, past the last time, as shares of the axis
 
@@ -57,6 +59,15 @@ def points(case: Case, name: str, values: Floats, label: str = "data") -> list[S
         (Series("above", "above this limit", INK, time, values), (sides > 0) & np.ones_like(fitted)),
     )
     return [own._replace(x=time[rows], y=values[rows]) for own, rows in kinds if np.isfinite(values[rows]).any()]
+
+
+def near_the_rest(values: Floats, wild: NDArray[np.bool_]) -> Floats:
+    """The values, with `wild` ones that would flatten all others moved to just beyond those."""
+    rest = values[~wild & np.isfinite(values)]
+    if not rest.size or not (span := np.ptp(rest)):
+        return values
+    far = wild & (np.maximum(values - rest.max(), rest.min() - values) > _OFF_SCALE * span)
+    return np.where(far, values.clip(rest.min() - _EDGE * span, rest.max() + _EDGE * span), values)
 
 
 def doses(experiment: Experiment, first: float, last: float) -> list[Series]:

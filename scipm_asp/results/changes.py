@@ -65,6 +65,9 @@ class Scenario:
         self._start, first, variables = changes.get("start"), self._experiments[0], self._library.variables
         source = changes.get("inputs")
         self._table = None
+        if source is None and changes.get("time") is not None:
+            cause = "--time names the time column of --inputs, but there is no such table"
+            raise InputError(cause, mend="For the times to simulate, use --times.")
         if source is not None:
             self._table = load_inputs(
                 self._library,
@@ -83,8 +86,15 @@ class Scenario:
         others = [name for system in systems for name in (*system.parameters, *system.inputs)]
         self._constants = dict(self._table.constants) if self._table else {}
         self._groups, self._levels, parameters = dict[str, str](), dict[str, float](), dict[str, float]()
+        typed: dict[str, str] = {}
+
+        def once(name: str, key: str) -> str:
+            if typed.setdefault(name, key) != key:
+                raise InputError(f"'{typed[name]}' and '{key}' both mean {name}", mend="Keep one.")
+            return name
+
         for key, value in (changes.get("parameters") or {}).items():
-            name = full_name("parameter, input or column", key, spellings, fitted, [*others, *columns])
+            name = once(full_name("parameter, input or column", key, spellings, fitted, [*others, *columns]), key)
             if name in first.groups:
                 self._groups[name] = self._group(name, value)
             if name in first.constants or name not in first.groups:
@@ -92,7 +102,7 @@ class Scenario:
                 target[name] = finite(key, value)
         initial = {state: self._constants[own] for state, own in starting.items() if own in self._constants}
         for key, value in (changes.get("initial") or {}).items():
-            initial[full_name("state", key, spellings, systems[0].states)] = finite(key, value)
+            initial[once(full_name("state", key, spellings, systems[0].states), key)] = finite(key, value)
         self.overrides = Overrides(initial, parameters)
         self.changed = any(changes.get(key) is not None for key in ("start", "inputs")) or bool(
             changes.get("initial") or changes.get("parameters")

@@ -43,6 +43,11 @@ class Profile:
         """The profile of the parameter or initial value that `typed` spells. `experiment` chooses an initial value."""
         estimates, spellings = model.quick_estimates, aliases([model])
         parameters, states = model.values.parameters, model.prepared.problem.data.fitted_initial
+        if base_of(typed) in model.prepared.problem.library.derived and not any(
+            typed in own for own in spellings.values()
+        ):
+            mend = "Profile one of its parameters. 'show' prints its interval."
+            raise InputError(f"{typed} is derived, not fitted, so it has no profile", mend=mend)
         grouped = [name for name, own in model.system.parameters.items() if own.by]
         name = full_name("fitted value", typed.removeprefix("initial "), spellings, parameters, states, grouped)
         if name in grouped:

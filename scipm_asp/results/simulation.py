@@ -119,6 +119,7 @@ class _SimulationPlan:
             cause = f"this would take more than the limit of {MAX_VALUES:,} values"
             raise InputError(cause, mend="Ask for fewer times, experiments or models.")
         _warn_of_ended_inputs(self.requests, models)
+        _warn_of_early_doses(self.requests)
 
     def run(self, model: Model) -> list[Simulated]:
         outcomes = Simulator(model, self.names, self.scenario.overrides).run(self.requests)
@@ -166,6 +167,15 @@ class _SimulationPlan:
         measured = self.models[0].prepared.measured
         noisy = [name for name, own in measured.items() if self._noise and not own.variable.accumulate]
         return Legend(curve, structure, noisy, "data without the changes" if self.scenario.changed else "data")
+
+
+def _warn_of_early_doses(requests: Sequence[Request]) -> None:
+    for e in (own.experiment for own in requests):
+        given = [own.time[own.amount != 0] for own in e.doses.values()]
+        given += [own.time[own.value != 0] for own in e.infusions.values()]
+        if any((times < e.start).any() for times in given):
+            _log.warning("What is dosed before the start, at time %g, is left out.", e.start)
+            return
 
 
 def _warn_of_ended_inputs(requests: Sequence[Request], models: Sequence[Model]) -> None:
