@@ -62,6 +62,10 @@ def test_other_doses_constants_and_groups_give_the_closed_form(dosed):
     table = {"time": [0, 3, 9], "amount": [5, 20, 0]}
     found = dosed.simulate(times, experiment="diet lean", inputs=table, parameters={"diet": "fat", "size": 4})
     assert found["rat.drug"] == pytest.approx(dosed_level(times, k / 4, [(0, 5), (3, 20)]), rel=1e-6)
+    labelled = dosed.simulate(
+        times, experiment="diet lean", inputs=table | {"diet": ["fat"] * 3, "size": [4] * 3}, band=False
+    )
+    assert labelled["rat.drug"] == pytest.approx(found["rat.drug"])
     with pytest.raises(InputError, match="Give one of: "):
         dosed.simulate(parameters={"diet": "rich"})
 

@@ -195,3 +195,20 @@ def test_a_doubling_time_has_no_interval_if_the_rate_may_have_either_sign():
     assert model.estimates[0].low < 0 < model.estimates[0].high
     assert (doubling.low, doubling.high, doubling.determined) == (-np.inf, np.inf, False)
     assert square.low < 1e-4 * square.high
+
+
+def test_what_is_derived_from_a_value_on_a_bound_says_so():
+    known = single({"y": plain("y")}, process("d[y] = -k * y", k=[0, 0.9]), derived={"half": "log(2) / p0(x).k"})
+    assert fitted(known, {"time": TIME, "y": noisy(10 * np.exp(-TIME), 0.1)}).derived[0].note == "on a bound"
+
+
+def test_a_group_that_no_measurement_informs_has_no_estimate_and_nothing_derived():
+    rates = process("d[y] = -y", "d[z] = q * y", q={"range": [0, 3], "by": "g"})
+    known = single({"y": plain("y"), "z": plain("z", 0)}, rates, derived={"twice": "2 * p0(x).q"})
+    y = noisy(10 * np.exp(-TIME), 0.1)
+    model = fitted(
+        known,
+        [{"time": TIME, "y": y, "z": noisy(10 - y, 0.1, 1), "g": ["a"] * 16}, {"time": TIME, "y": y, "g": ["b"] * 16}],
+    )
+    found = [own.value for own in (*model.estimates[:2], *model.derived)]
+    assert found == pytest.approx([1, np.nan, 2, np.nan], rel=0.05, nan_ok=True)

@@ -59,9 +59,9 @@ def starting_value(rows: ExperimentRows, use: Use) -> float:
 
 
 def read_groups(rows: ExperimentRows, expected: ExpectedColumns) -> dict[str, str]:
-    """The experiment's label in each column that a parameter is `by`."""
+    """The experiment's label in each column of the table that a parameter is `by`."""
     groups = {}
-    for use in expected.groups:
+    for use in (use for use in expected.groups if use.column in rows.columns.named):
         column = rows.table.labels(rows.columns.named[use.column])
         labels = np.array([column[row] for row in rows.rows])
         if not (label := str(labels[(labels != "").argmax()])):

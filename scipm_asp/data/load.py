@@ -36,6 +36,7 @@ class NewInputs(NamedTuple):
     infusions: dict[str, Signal]
     dosed: tuple[str, ...]
     constants: dict[str, float]
+    groups: dict[str, str]
 
 
 def load_inputs(
@@ -46,7 +47,7 @@ def load_inputs(
     epoch: str | None = None,
     headers: Mapping[str, str] = {},
 ) -> NewInputs:
-    """The times of a table's rows and doses in order, and the library's inputs, doses and constants that it has.
+    """The times of a table's rows and doses in order, and the library's inputs, doses, constants and groups in it.
 
     `time` names the time column. Dates count from `epoch`. Units must be those in the fitted data's `headers`.
     """
@@ -65,8 +66,9 @@ def load_inputs(
     dosed = tuple(name for name, v in expected.states.items() if v.dose and v.dose.column in located.named)
     signals, constants = reader.signals(rows, start), read_constants(rows, expected)
     later = [*(own.time for own in dosing.doses.values()), *(own.time[1:] for own in dosing.infusions.values())]
+    time_points = np.unique(np.concatenate([rows.time, *later]))
     return NewInputs(
-        np.unique(np.concatenate([rows.time, *later])), signals, dosing.doses, dosing.infusions, dosed, constants
+        time_points, signals, dosing.doses, dosing.infusions, dosed, constants, read_groups(rows, expected)
     )
 
 

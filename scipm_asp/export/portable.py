@@ -136,7 +136,8 @@ def with_values(model: Model, parameters: Mapping[str, Any], initial: Mapping[st
         starts |= {state: given[state] for state in own & given.keys() & starts.keys()}
         for name in own & given.keys() & system.parameters.keys():
             values.parameters[group_name(name, system.parameters[name], e)] = given[name]
-    vars(changed).pop("initial", None)
+    for cached in "initial", "_uninformed_groups":
+        vars(changed).pop(cached, None)
     changed.uninformed_by_experiment = [own - given.keys() for own in model.uninformed_by_experiment]
     return changed
 

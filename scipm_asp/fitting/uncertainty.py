@@ -251,9 +251,9 @@ class Uncertainty:
             reached = np.append(evaluate([formula], spans)[0], value)
         else:
             reached = np.array(_wald(value, error, quantile))
-        return unbounded._replace(
-            standard_error=error, low=float(np.nanmin(reached)), high=float(np.nanmax(reached)), determined=True
-        )
+        low, high = float(np.nanmin(reached)), float(np.nanmax(reached))
+        on_bound = all(own[source].on_bound for source in symbols.values())
+        return unbounded._replace(standard_error=error, low=low, high=high, on_bound=on_bound, determined=True)
 
     def profile(self, name: str, experiment: int | None) -> ProfileCurve | None:
         """None if the value has no profile: the kernel does not fit it, or there is no curvature to begin from."""

@@ -85,7 +85,8 @@ class Scenario:
         fitted = [name for model in models for name in (*model.system.parameters, *model.values.parameters)]
         others = [name for system in systems for name in (*system.parameters, *system.inputs)]
         self._constants = dict(self._table.constants) if self._table else {}
-        self._groups, self._levels, parameters = dict[str, str](), dict[str, float](), dict[str, float]()
+        self._groups = {name: self._group(name, own) for name, own in self._table.groups.items()} if self._table else {}
+        self._levels, parameters = dict[str, float](), dict[str, float]()
         typed: dict[str, str] = {}
 
         def once(name: str, key: str) -> str:
@@ -110,13 +111,15 @@ class Scenario:
 
     def _check_table(self) -> None:
         assert self._table
-        if not (self._table.inputs or self._table.dosed or self._table.constants):
+        if not (self._table.inputs or self._table.dosed or self._table.constants or self._table.groups):
             variables, first = self._library.variables.values(), self._experiments[0]
             columns = [*(v.input for v in variables if v.input), *(v.dose.column for v in variables if v.dose)]
             known = ", ".join(dict.fromkeys([*columns, *first.constants]))
             mend = f"Name a column one of: {known}" if known else "The library has no 'input:' and no 'dose:'."
             raise InputError("the table of inputs has no column that is an input or a dose", mend=mend)
-        if kept := [name for name in self._experiments[0].inputs if name not in self._table.inputs]:
+        dosed = sorted({name for e in self._experiments for name in (*e.doses, *e.infusions)} - {*self._table.dosed})
+        kept = [name for name in self._experiments[0].inputs if name not in self._table.inputs]
+        if kept := kept + [f"the doses of {name}" for name in dosed]:
             logging.getLogger("scipm_asp").info("These inputs stay as they were: %s", ", ".join(kept))
 
     def _group(self, column: str, value: Any) -> str:

@@ -16,7 +16,7 @@ from scipm_asp.estimation.unknowns import group_name
 from scipm_asp.expressions.text import to_text
 from scipm_asp.fitting.residuals import Residuals
 from scipm_asp.fitting.types import Fit
-from scipm_asp.full_names import FullName, owner_of
+from scipm_asp.full_names import FullName, base_of, owner_of
 from scipm_asp.results.diagnostics import Diagnostics, diagnostics
 from scipm_asp.results.noise import NoiseSummary, noise_summaries
 from scipm_asp.results.tables import figure
@@ -99,12 +99,16 @@ class Model:
         parameter = self.system.parameters.get(parts.base)
         return parameter.id + parts.group if parameter and parameter.id else name
 
+    @cached_property
+    def _uninformed_groups(self) -> set[str]:
+        pairs = zip(self.prepared.problem.data.experiments, self.uninformed_by_experiment, strict=False)
+        grouped = {name: parameter for name, parameter in self.system.parameters.items() if parameter.by}
+        return {group_name(name, grouped[name], e) for e, own in pairs for name in own & grouped.keys()}
+
     @property
     def parameters(self) -> dict[str, float]:
         """Every fitted parameter that the equations read. One that no measurement depends on is NaN."""
-        pairs = zip(self.prepared.problem.data.experiments, self.uninformed_by_experiment, strict=False)
-        grouped = {name: parameter for name, parameter in self.system.parameters.items() if parameter.by}
-        open_ = {group_name(name, grouped[name], e) for e, own in pairs for name in own & grouped.keys()}
+        open_ = self._uninformed_groups
         return {self.public_name(n): math.nan if n in open_ else x for n, x in self.values.parameters.items()}
 
     @cached_property
@@ -179,12 +183,19 @@ class Model:
     @cached_property
     def estimates(self) -> list["Estimate"]:
         """Each fitted value with its standard error and 95% interval, from its profile where time allows."""
-        return self._uncertainty.estimates(profiles=True)
+        return list(map(self._if_informed, self._uncertainty.estimates(profiles=True)))
 
     @cached_property
     def quick_estimates(self) -> list["Estimate"]:
         """The same with intervals from the curvature alone."""
-        return self._uncertainty.estimates(profiles=False)
+        return list(map(self._if_informed, self._uncertainty.estimates(profiles=False)))
+
+    def _if_informed(self, estimate: "Estimate") -> "Estimate":
+        """Without the number that only fills the place of a value which no measurement depends on."""
+        unknown = self.uninformed if estimate.experiment is None else self.uninformed_by_experiment[estimate.experiment]
+        if base_of(estimate.name) in unknown or estimate.name in self._uninformed_groups:
+            return estimate._replace(value=math.nan)
+        return estimate
 
     @property
     def better_fit(self) -> "BetterFit | None":
@@ -223,11 +234,12 @@ class Model:
 
     def profile_of(self, name: str, experiment: int | None = None) -> "ProfileCurve":
         """The profile of the estimate with this full `name` and `experiment`."""
-        if (name, experiment) not in [(estimate.name, estimate.experiment) for estimate in self.quick_estimates]:
+        values = {(estimate.name, estimate.experiment): estimate.value for estimate in self.quick_estimates}
+        if (name, experiment) not in values:
             raise unknown("fitted value", name, self.values.parameters)
         if self.prepared.problem.guesses_only:
             raise InputError("nothing was fitted, so there is no profile", mend="Solve again without --no-fit.")
-        if not (found := self._uncertainty.profile(name, experiment)):
+        if math.isnan(values[name, experiment]) or not (found := self._uncertainty.profile(name, experiment)):
             raise InputError(
                 f"{name} has no profile", mend="It is a noise level, or the measurements say nothing about it."
             )

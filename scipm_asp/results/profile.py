@@ -81,7 +81,7 @@ class Profile:
         for at, rise in zip(values, self.rise.tolist(), strict=True):
             length = round(_BAR * min(max(rise / self.threshold, 0), 2))
             bar = ("#" * length).ljust(_BAR)
-            rows.append([figure(at, 5), f"{rise:.2f}" if rise < math.inf else "fails", f"{bar[:_BAR]}|{bar[_BAR:]}"])
+            rows.append([figure(at, 5), f"{rise:z.2f}" if rise < math.inf else "fails", f"{bar[:_BAR]}|{bar[_BAR:]}"])
         return "\n".join(
             [*lines, "", table(["value", "rise in deviance", "| 95%".rjust(_BAR + 5)], rows, right={0, 1})]
         )

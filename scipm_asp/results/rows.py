@@ -51,10 +51,9 @@ def rounded_to_zero(numbers: Iterable[float], low: float, high: float) -> list[f
     return [0.0 if abs(number) < tiny else number for number in numbers]
 
 
-def _as_shown(model: Model, estimate: "Estimate") -> "Estimate":
-    unknown = model.uninformed if estimate.experiment is None else model.uninformed_by_experiment[estimate.experiment]
-    if base_of(estimate.name) in unknown or math.isnan(model.parameters.get(model.public_name(estimate.name), 0)):
-        return estimate._replace(value=math.nan)
+def _as_shown(estimate: "Estimate") -> "Estimate":
+    if math.isnan(estimate.value):
+        return estimate
     value, low, high = rounded_to_zero((estimate.value, estimate.low, estimate.high), estimate.low, estimate.high)
     return estimate._replace(
         value=value, low=low, high=high, on_bound=estimate.on_bound or value in (low, high) and value != estimate.value
@@ -87,7 +86,7 @@ def estimate_rows(model: Model, typesetter: Typesetter) -> list[EstimateRow]:
     """The fitted values, then the derived ones. An initial value's symbol is its state's at the start time."""
     problem, by_name, rows = model.prepared.problem, defaultdict(list), []
     for estimate in (*model.estimates, *model.derived):
-        by_name[base_of(estimate.name)].append(_as_shown(model, estimate))
+        by_name[base_of(estimate.name)].append(_as_shown(estimate))
     for name, own in by_name.items():
         row, most = _heading(model, name, typesetter)
         if all(math.isnan(estimate.value) for estimate in own):
