@@ -66,6 +66,11 @@ CASES = {
         "u": "input: feed",
         "data": EARLY,
     },
+    "accumulation after rest": {
+        "x": "observed: c, initial: steady",
+        "flux": "observed: made, accumulate: true, noise: {sd: 0.2 * flux}",
+        "data": DATA | {"made": [NAN, 1, 1, 2, NAN, 3] * 2},
+    },
     "events": {"events": '{when: "T.y > 2 and not t > 3", set: ["T.x = T.x + 1"]}'},
     "a step at the start": {
         "start": 0.5,

@@ -14,6 +14,7 @@ from scipm_asp.export.petab_periods import STARTED, Changes, Periods, line_of
 from scipm_asp.export.petab_tables import Row, formula, parameter_table, table
 from scipm_asp.export.portable import integrable
 from scipm_asp.export.sbml_model import RESERVED, SbmlModel, libsbml
+from scipm_asp.expressions.algebra import ONE
 from scipm_asp.expressions.tree import TIME, Expr, call, number, symbol
 from scipm_asp.library.types import Parameter
 from scipm_asp.results.cases import cases
@@ -93,7 +94,7 @@ class _ProblemWriter:
             if state not in system.initial:
                 written.sbml.getSpecies(self._ids[state]).setInitialAmount(self._experiments[0].initial[state])
         for name in self._accumulated:
-            written.total(name)
+            written.total(name, symbol(STARTED) if self._rests else ONE)
         for parameter in written.sbml.getListOfParameters():
             if not parameter.isSetValue():
                 parameter.setValue(0)

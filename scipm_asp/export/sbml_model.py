@@ -155,14 +155,14 @@ class SbmlModel:
         rate = mul(self._system.dose_factors.get(state, ONE), symbol(infusion(state)))
         self.reaction(f"infusion({state})", "", rate, [(state, False)])
 
-    def total(self, name: str) -> None:
-        """A new parameter that is the integral of a variable."""
+    def total(self, name: str, pace: Expr = ONE) -> None:
+        """A new parameter that is the integral of a variable, times `pace`."""
         note = f"The integral of {name} since the start. Each measurement is its rise since the one before."
         rate, time = self.unit_of(name), self.time_unit
         self.parameter(total(name), note, rate and time and product([(rate, 1), (time, 1)])).setValue(0)
         rule = self.sbml.createRateRule()
         rule.setVariable(self.ids[total(name)])
-        rule.setMath(self.math(symbol(name)))
+        rule.setMath(self.math(mul(pace, symbol(name))))
 
     def unit_of(self, name: str) -> Powers | None:
         if name in self._variables:
