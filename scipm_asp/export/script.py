@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
-from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.protocol import PACE, protocol, total, with_states
 from scipm_asp.dynamics.timeline import END_OF_TIME, infusion, lay_out
 from scipm_asp.estimation.carry import MEAN
@@ -35,6 +34,7 @@ _RESERVED = (*keyword.kwlist, "t", "np", "special", "inf", "nan", "real_power", 
 _RESERVED += ("rates", "variables", "pairs", "sum", "zip", "measured", "simulated", "side", "time", "turn")
 _KEYS = {PACE: "started"}
 _WIDTH = 116
+_FEWEST_STEPS = 2000  # where equations read the time: a pulse such as sin(t)^400 has no switch to find it by
 
 
 def _literal(value: Any, indent: int = 0) -> str:
@@ -228,5 +228,5 @@ def script(model: Model, experiment: int | str | None) -> str:
     environment.filters.update(literal=_literal)
     own = _Script(model, cases(model, experiment))
     return environment.from_string(files(__package__).joinpath("script.jinja").read_text("utf-8")).render(
-        script=own, model=model, system=own.system, ids=own.ids, end_of_time=END_OF_TIME, resolution=TIGHT.resolution
+        script=own, model=model, system=own.system, ids=own.ids, end_of_time=END_OF_TIME, resolution=_FEWEST_STEPS
     )
