@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import PRECISE, TIGHT, Accuracy
@@ -20,6 +19,7 @@ _CLOSE = 0.03  # an end is found when the root of the rise is within this share 
 _ROUNDS = 10
 _STRIDE = 3.0  # a search goes at most so many times as far in the next round
 _FIRST_REACH = 0.1  # of the range on the search scale
+_FLAT, _RIDGE = 0.1, 0.3  # on a ridge, the root is under the first share of its goal at the second of the way
 _AT_BOUND = 1e-6  # of the range on the search scale; a descent may stop just short of a bound
 
 
@@ -65,17 +65,12 @@ class End:
     distance: float
     outside: Trace | None = None
     found: bool = False
-
-    @property
-    def on_bounds(self) -> NDArray[np.bool_]:
-        """Which other unknowns are at an end of their ranges here."""
-        positions = np.array([own.position for own in (self.inside, self.outside) if own])
-        return (np.minimum(positions, 1 - positions) < _AT_BOUND).any(axis=0) & (
-            np.arange(positions.shape[1]) != self.unknown
-        )
+    flat_until: float = 0.0
 
     def take(self, point: Trace) -> None:
         """Note a new point, and choose the next distance."""
+        if point.root < _FLAT * self.goal:
+            self.flat_until = max(self.flat_until, point.distance)
         if point.root < self.goal:
             if point.distance > self.inside.distance:
                 self.direction = (point.position - self.inside.position) / (point.distance - self.inside.distance)
@@ -180,3 +175,9 @@ class Profiler:
         if end.distance >= end.room:
             return float(box.high[k] if end.sign > 0 else box.low[k])
         return float(box.value(self.centre + end.sign * end.distance)[k])
+
+    def ends_a_ridge(self, end: End) -> bool:
+        """Whether the profile is flat until another value, which makes up for this one, reaches a bound."""
+        points = np.array([own.position for own in (end.inside, end.outside) if own])
+        stopped = (np.minimum(points, 1 - points) < _AT_BOUND) & (np.abs(points - self.centre) > _AT_BOUND)
+        return bool(end.flat_until > _RIDGE * end.distance and np.delete(stopped, end.unknown, axis=1).any())

@@ -196,8 +196,8 @@ class Uncertainty:
         ends = [low > bounds.low, high < bounds.high]
         if profiled and k is not None and error == math.inf:
             # Along a flat ridge, as for a product of two values, an end may be set by the other value's range alone.
-            flat = np.isinf(self._spread.variance) & ~self.problem.held
-            ends = [own and not end.on_bounds[flat].any() for own, end in zip(ends, self._profile_ends[k], strict=True)]
+            pairs = zip(ends, self._profile_ends[k], strict=True)
+            ends = [own and not self._profiler.ends_a_ridge(end) for own, end in pairs]
         determined = all(ends) or (any(ends) and (error < math.inf or value in (bounds.low, bounds.high)))
         known = error if determined and error < math.inf else None
         on_bound, method = value in (bounds.low, bounds.high), "profile" if profiled else "curvature"
