@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from planted import MODEL, PROBLEMS
-from systems import library, process, seen, structure
+from scipy.integrate import solve_ivp
+from systems import library, prepared, process, seen, structure
 
-from scipm_asp import open_run, solve
+from scipm_asp import Model, open_run, solve
+from scipm_asp.estimation.types import Values
+from scipm_asp.fitting.types import Fit
 
 LORENZ = PROBLEMS["strong chaos"]
 TRUTH = {name: own[0] for name, own in LORENZ.parameters.items()}
@@ -34,6 +37,25 @@ def test_intervals_and_bands_of_a_reopened_run_hold_the_truth(run):
         assert abs(estimate.value - truth) < 3 * estimate.standard_error < 0.05 * truth
     ahead = best.simulate([2 * LORENZ.end])
     assert ahead["x.u.high"] - ahead["x.u.low"] > 20  # so far ahead, it may be on either wing
+
+
+def test_standard_errors_on_a_long_record_are_those_of_the_variational_equations():
+    (b, r, s), start, time = (2.67, 28, 10), [2, 8, 12], np.linspace(0, 15, 301)
+
+    def rates(_, z):
+        u, v, w = z[:3]
+        slopes = np.array([[-s, s, 0], [r - w, -1, -u], [v, u, -b]]) @ z[3:].reshape(3, 6)
+        slopes[[2, 1, 0], [0, 1, 2]] += -w, u, v - u
+        return np.r_[s * (v - u), u * (r - w) - v, u * v - b * w, slopes.ravel()]
+
+    exact = solve_ivp(rates, (0, 15), np.r_[start, np.eye(3, 6, 3).ravel()], "DOP853", time, rtol=1e-11, atol=1e-11).y
+    true = process(*(f"d[{state}] = {rate}" for state, rate in LORENZ.rates.items()), **dict.fromkeys("brs", [0, 50]))
+    known = library({state: seen(state) | {"noise": {"sd": 0.5}} for state in "uvw"}, {"p": true})
+    values = Values({"p(x).b": b, "p(x).r": r, "p(x).s": s}, [{"x.u": 2, "x.v": 8, "x.w": 12}])
+    data = prepared(known, {"time": time, **dict(zip("uvw", exact[:3], strict=True))}, "auto")
+    model = Model(data, Fit(structure("p"), values=values, sensitive=True))
+    expected = 0.5 * np.linalg.norm(np.linalg.inv(np.linalg.qr(exact[3:].T.reshape(-1, 6), "r")), axis=1)
+    assert [estimate.standard_error for estimate in model.estimates] == pytest.approx(expected, rel=0.03)
 
 
 def test_exact_data_from_cycles_are_not_taken_for_chaos(solved):

@@ -14,6 +14,7 @@ from scipm_asp.dynamics.compiled import PRECISE, CompiledModel, WeightedRows
 from scipm_asp.estimation.problem import EstimationProblem
 
 _RANGE_PRIOR = 1e-4  # the information that a range alone gives, as a multiple of 1 / width^2
+_STIFFER = 100  # a value is identifiable if so many times that information does not halve its variance
 _ROUNDING = 1e-13  # the share of an unknown's own information that is lost to rounding
 _HELD = 1e30  # the information about a held unknown
 _MANY = 1e6  # degrees of freedom of a noise level that is known
@@ -85,7 +86,7 @@ class Curvature:
         width = np.where(problem.held, 1.0, problem.box.high - problem.box.low)
         ridge = np.where(problem.held, _HELD * (1 + information), _RANGE_PRIOR / width**2 + _ROUNDING * information)
         self._parts = parts = self.with_ridge(ridge)
-        self._stiffer = self.with_ridge(100 * ridge)
+        self._stiffer = self.with_ridge(_STIFFER * ridge)
         self.identifiable = (parts.variances < 2 * self._stiffer.variances) & ~problem.held
         self._weigh_noise()
         self._compare_experiments()
@@ -107,6 +108,23 @@ class Curvature:
 
     def with_ridge(self, ridge: Floats) -> _Elimination:
         return _Elimination(self._residuals, ridge, self._local, self._experiments)
+
+    def unsquared_variances(self) -> Floats:
+        """The plain variances from a factor of the whole Jacobian, and inf for what is not identifiable.
+
+        In chaos, the normal matrix loses to rounding all but the directions in which errors grow.
+        """
+        problem, residuals = self.problem, self._residuals
+        jacobian = np.zeros((len(residuals.value), len(self.vector)))
+        for experiment, rows in enumerate(self._parts.rows):
+            jacobian[rows, problem.layout.seen_by(experiment)] = residuals.jacobian[rows]
+        width = np.where(problem.held, 1.0, problem.box.high - problem.box.low)
+        jacobian *= width * ~problem.held
+        loose, stiff = (
+            (np.linalg.inv(np.linalg.qr(np.vstack([jacobian, ridge**0.5 * np.eye(len(width))]), "r")) ** 2).sum(axis=1)
+            for ridge in (_RANGE_PRIOR, _STIFFER * _RANGE_PRIOR)
+        )
+        return np.where(loose < 2 * stiff, loose * width**2, np.inf)
 
     def _weigh_noise(self) -> None:
         """Group the rows by the noise level that they share, and find each level's bias and degrees of freedom."""

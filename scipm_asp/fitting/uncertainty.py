@@ -25,7 +25,7 @@ _LEVEL = 0.975  # the upper end of a 95% interval
 _PROFILE_SECONDS = 1.5  # nominal, for all of a model's intervals
 _PROFILED_INITIAL = 12  # where there are more initial values than this, they keep the quicker intervals
 _ROUND_SIMULATIONS = 20  # about how many each end needs
-_CURVE_POINTS = 10  # on each side of a drawn profile
+_CURVE_POINTS, _SENSITIVE_CURVE_POINTS = 10, 25  # on each side of a drawn profile
 _CURVE_REACH = 1.4  # as a multiple of the way to the interval's end
 _SPAN_POINTS = 201  # across an interval, at which a derived quantity is computed in case it turns there
 
@@ -116,6 +116,11 @@ class Uncertainty:
         if not self._curvature:
             return Spread(*np.full((4, len(self._vector)), math.inf))
         found = self._curvature.of_unknowns()
+        if self._sensitive:
+            plain = self._curvature.unsquared_variances()
+            return found._replace(
+                plain=np.where(plain < math.inf, plain, found.plain), variance=found.variance * plain / found.plain
+            )
         return found._replace(variance=np.where(self._curvature.identifiable, found.variance, math.inf))
 
     @cached_property
@@ -262,11 +267,13 @@ class Uncertainty:
         profiler, box = Profiler(self.problem, self._vector, self._sensitive), self.problem.box
         ends = self._ends(profiler, [k])
         paths = [end.direction for end in ends]
-        profiler.find(ends, math.inf)
-        steps = np.array([end.sign * min(_CURVE_REACH * end.distance, end.room) / _CURVE_POINTS for end in ends])
+        if not self._sensitive:  # only short steps can follow a chaotic valley, so there the curvature gives the ends
+            profiler.find(ends, math.inf)
+        each_side = _SENSITIVE_CURVE_POINTS if self._sensitive else _CURVE_POINTS
+        steps = np.array([end.sign * min(_CURVE_REACH * end.distance, end.room) / each_side for end in ends])
         here, moves = np.tile(profiler.centre, (2, 1)), np.array(paths) * np.abs(steps)[:, None]
         points = {float(self._vector[k]): 0.0}
-        for count in range(1, _CURVE_POINTS + 1):
+        for count in range(1, each_side + 1):
             starts = np.vstack([here + moves, here])
             starts[:, k] = profiler.centre[k] + count * np.tile(steps, 2)
             rises, positions = profiler.rises(starts, [k] * 4)
@@ -274,7 +281,7 @@ class Uncertainty:
             here, moves = positions[best], positions[best] - here
             points = dict(zip(box.value(here)[:, k].tolist(), rises[best].tolist(), strict=True)) | points
         values, rise = np.array(sorted(points.items())).T
-        low, high = map(profiler.value, ends)
+        low, high = self._quick_ends[:, k].tolist() if self._sensitive else map(profiler.value, ends)
         return ProfileCurve(name, experiment, float(self._vector[k]), values, rise, self._threshold(k), low, high)
 
     def covariance(self) -> Covariance:
