@@ -11,15 +11,19 @@ from scipm_asp.estimation.types import Values
 from scipm_asp.fitting.types import Fit
 
 LORENZ = PROBLEMS["strong chaos"]
+DRIFT = process("d[v] = c", c=[-50, 50])
 TRUTH = {name: own[0] for name, own in LORENZ.parameters.items()}
+
+
+def lorenz(**idle):
+    true = process(*(f"d[{state}] = {rate}" for state, rate in LORENZ.rates.items()), **dict.fromkeys(TRUTH, [0, 50]))
+    return library({state: seen(state) for state in LORENZ.rates}, {"lorenz": true} | idle, necessary=["lorenz"])
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """The Lorenz system beside two idle processes, which would gain under nudging by damping its errors."""
-    true = process(*(f"d[{state}] = {rate}" for state, rate in LORENZ.rates.items()), **dict.fromkeys(TRUTH, [0, 50]))
-    idle = {"cubic": process("d[v] = c * v^3", c=[-1, 1]), "drift": process("d[v] = c", c=[-50, 50])}
-    known = library({state: seen(state) for state in LORENZ.rates}, {"lorenz": true} | idle, necessary=["lorenz"])
+    known = lorenz(cubic=process("d[v] = c * v^3", c=[-1, 1]), drift=DRIFT)
     return solve(known, LORENZ.data(), jobs=1, effort=0.5, out=tmp_path_factory.mktemp("chaos"))
 
 
@@ -56,6 +60,13 @@ def test_standard_errors_on_a_long_record_are_those_of_the_variational_equations
     model = Model(data, Fit(structure("p"), values=values, sensitive=True))
     expected = 0.5 * np.linalg.norm(np.linalg.inv(np.linalg.qr(exact[3:].T.reshape(-1, 6), "r")), axis=1)
     assert [estimate.standard_error for estimate in model.estimates] == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_nested_structures_both_find_a_trajectory_that_one_may_hit_by_luck(solved, seed):
+    """On a record this short, a loose integration holds the trajectory, and ordinary starts find it now and then."""
+    smaller, larger = solved(lorenz(drift=DRIFT), LORENZ._replace(end=8, rows=241).data(), seed=seed).models
+    assert smaller.structure == structure("lorenz") and smaller.nll - 5 < larger.nll < smaller.nll + 0.1
 
 
 def test_exact_data_from_cycles_are_not_taken_for_chaos(solved):

@@ -62,6 +62,11 @@ def transformed(noise: VariableNoise, values: Floats) -> Floats:
     return evaluate([noise.transformed(symbol("x"))], {"x": values})[0]
 
 
+def nudged(noise: NoiseModel) -> bool:
+    """Whether any state is nudged toward its measurements."""
+    return any(own.nudges for own in noise)
+
+
 def noise_name(variable: str, key: str) -> str:
     """The name of a fitted value of a variable's noise, such as its "sd"."""
     return f"noise({variable}).{key}"

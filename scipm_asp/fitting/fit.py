@@ -11,6 +11,7 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS
+from scipm_asp.estimation.noise import nudged
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import EstimationProblem, estimation
 from scipm_asp.fitting.guesses import guessed_values
@@ -32,7 +33,7 @@ _LAST_RESORT = 64  # starts, where none of the others could be simulated
 NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth a long polish
 _VALLEY_ITERATIONS = 60, 1000
 _SENSITIVE_ITERATIONS = 250
-_HOPPED = 1.05  # starts that ended above this multiple of a search's best misfit were in another basin
+_OTHER_BASIN = 1.05  # points that end above this multiple of the best misfit are in another basin
 _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
 OUT_OF_TIME = "out of time"
 
@@ -47,7 +48,7 @@ def _basins(search: MultiStart, task: Task, held: Points) -> tuple[Points, Point
     if not task.patience:
         return field, field
     best = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
-    return field[: len(field) * (field.best < _HOPPED * best.best)], best
+    return field[: len(field) * (field.best < _OTHER_BASIN * best.best)], best
 
 
 def _thinned(problem: EstimationProblem, task: Task) -> EstimationProblem | None:
@@ -117,27 +118,26 @@ def _with_noise(search: MultiStart, points: Points, task: Task, leader: Leader |
 
 
 def _may_be_chaotic(search: MultiStart, task: Task, earlier: Fit, best: float) -> bool:
-    """The leader is tried whenever it gets fresh starts, and so is a nudged fit that overtakes it with no more values.
-
-    Once the leader is known to be chaotic, every structure that may win is tried.
-    """
+    """Whether a growing horizon could change the winner. It costs about as much as the rest of an attempt."""
     leader, problem = task.leader, search.problem
     if search.sensitive or not task.explores or not leader:
         return task.patience > 0
     if leader.sensitive:
         return not earlier.sensitive and earlier.k <= leader.k  # which holds for a first fit too
-    overtakes = problem.k <= leader.k and best < misfit(problem.prepared, leader.deviance)
-    return (earlier.deviance == leader.deviance and task.starts > 0) or (
-        overtakes and any(own.nudges for own in problem.noise)
-    )
+    if earlier.deviance == leader.deviance:
+        return task.starts > 0
+    lead, own, led = float(misfit(problem.prepared, leader.deviance)), set(task.structure), set(leader.structure)
+    if not nudged(leader.noise) and (own < led or own > led):
+        return best > _OTHER_BASIN * lead  # the leader may owe its place to luck alone
+    return nudged(problem.noise) and problem.k <= leader.k and best < lead
 
 
 def _free_running(search: MultiStart, task: Task, best: Points) -> tuple[MultiStart, Points]:
     search, point = lengthen(search, task.structure, best)
-    if point and task.leader and task.leader.sensitive:
+    if point and task.leader and (task.leader.sensitive or not nudged(task.leader.noise)):
         return _with_noise(*toward(search, task.structure, point, task.leader.noise), task, task.leader)
     # A nudged leader's noise would lead back to nudging.
-    return _with_noise(search, point, task, Leader(math.inf, 0, search.problem.noise))
+    return _with_noise(search, point, task, Leader(task.structure, math.inf, 0, search.problem.noise))
 
 
 def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tuple[MultiStart, Points, Points]:
@@ -151,7 +151,7 @@ def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tupl
         field, leaders = _explore(search, task, held, float(misfit(prepared, task.polish_cutoff)))
     if leaders.best < _BETTER * held.best or not task.explores:
         search, leaders = _with_noise(search, leaders or held, task, task.leader)
-    if _may_be_chaotic(search, task, earlier, leaders.best):
+    if _may_be_chaotic(search, task, earlier, min(leaders.best, held.best)):
         search.nudged_leaders = search.taking(first.problem, np.vstack([held.values, first.nudged_leaders]))
         search, leaders = min((search, leaders), _free_running(search, task, leaders), key=lambda own: own[1].best)
     return search, leaders, field

@@ -8,7 +8,7 @@ Without this, such a system passes for one with noise in its dynamics, where idl
 import numpy as np
 
 from scipm_asp.dynamics.compiled import PRECISE
-from scipm_asp.estimation.noise import NoiseModel
+from scipm_asp.estimation.noise import NoiseModel, nudged
 from scipm_asp.estimation.problem import estimation
 from scipm_asp.fitting.multistart import FIELD, MultiStart, misfit
 from scipm_asp.fitting.points import Points, unjudged
@@ -44,7 +44,7 @@ def on_track(search: MultiStart, task: Task) -> tuple[MultiStart, Points] | None
 
 def toward(search: MultiStart, structure: Structure, point: Points, noise: NoiseModel) -> tuple[MultiStart, Points]:
     """The free-running optimum under another noise. Its knees come down by degrees, as each narrows the valley."""
-    for factor in _KNEES:
+    for factor in _KNEES if any(one.knee for one in noise) else _KNEES[-1:]:
         own = tuple(one._replace(knee=one.knee and factor * one.knee, carry=None, environmental=False) for one in noise)
         search, before = search.on(estimation(search.problem.prepared, structure, own)), search.problem
         point = search.run(unjudged(search.taking(before, point.values)), PRECISE, True, **_DESCENT | {"nudging": 0.0})
@@ -56,10 +56,9 @@ def lengthen(search: MultiStart, structure: Structure, best: Points) -> tuple[Mu
     prepared, noise = search.problem.prepared, search.problem.noise
     stated = tuple(own._replace(wild=chosen.wild) for own, chosen in zip(prepared.stated_noise, noise, strict=True))
     free = search.on(estimation(prepared, structure, stated))
-    if not search.nudges or not search.strategy.horizons or any(own.nudges for own in stated):
+    if not search.nudges or not search.strategy.horizons or nudged(stated):
         return free, best[:0]
-    nudged = any(own.nudges for own in noise)
-    if not nudged and best.best < search.run(best[:1], ROUGH, True, nudging=_DESCENT["nudging"]).best:
+    if not nudged(noise) and best.best < search.run(best[:1], ROUGH, True, nudging=_DESCENT["nudging"]).best:
         return free, best[:0]  # nudging only adds noise to a trajectory that follows the data already
     starts = free.taking(search.problem, np.vstack([best.values[:2], search.nudged_leaders])[:FIELD])
     point = free.run(free.descend(unjudged(starts), search.strategy.nudged[:1])[:1], ROUGH, True, **_DESCENT)

@@ -14,6 +14,7 @@ _SMOOTH_REPEATS, _ROUGH_REPEATS = 1, 4  # the independent searches that must rea
 class Leader(NamedTuple):
     """What others need to know of the best fit so far."""
 
+    structure: Structure
     deviance: float
     k: int
     noise: NoiseModel

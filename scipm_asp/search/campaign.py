@@ -165,7 +165,8 @@ class Campaign:
                 todo += enumerate(own)
         seed, deadline = self.settings.seed * 1_000_003 + self.stage, self.deadline - time.monotonic() + time.time()
         leader = next(
-            (Leader(f.deviance, f.k, f.values.noise_model, f.sensitive) for f in self.best(1) if f.values), None
+            (Leader(f.structure, f.deviance, f.k, f.values.noise_model, f.sensitive) for f in self.best(1) if f.values),
+            None,
         )
         tasks = (
             Task(
