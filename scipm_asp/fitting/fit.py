@@ -35,6 +35,7 @@ _VALLEY_ITERATIONS = 60, 1000
 _SENSITIVE_ITERATIONS = 250
 _OTHER_BASIN = 1.05  # points that end above this multiple of the best misfit are in another basin
 _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
+_DIGITS = 11
 OUT_OF_TIME = "out of time"
 
 
@@ -81,6 +82,11 @@ def _finish(search: MultiStart, field: Points, cutoff: float) -> Points:
     return judged if math.isclose(judged.best, field.best, rel_tol=_SCREENED) else search.polish(field[:3])
 
 
+def _rounded(score: float) -> float:
+    """Without the digits that are the integrator's own error, by which an idle process could put a structure ahead."""
+    return float(f"{score:.{_DIGITS}g}")
+
+
 def scored(search: MultiStart, fit: Fit, vector: Floats, held_out: bool = True) -> Fit:
     """The fit with these values and their scores, on any `held_out` data too."""
     problem, prepared = search.problem, search.problem.prepared
@@ -94,8 +100,8 @@ def scored(search: MultiStart, fit: Fit, vector: Floats, held_out: bool = True) 
     }
     return fit._replace(
         deviance=deviance + search.penalty,
-        error=prepared.loss.error(squares),
-        nll=(deviance - problem.prior_deviance(vector)) / 2,
+        error=_rounded(prepared.loss.error(squares)),
+        nll=_rounded((deviance - problem.prior_deviance(vector)) / 2),
         k=problem.k,
         noise_count=problem.noise_count,
         values=values,

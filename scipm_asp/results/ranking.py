@@ -9,7 +9,6 @@ from scipm_asp.results.model import Standing
 from scipm_asp.scoring import CRITERIA, Score, evidence_for
 
 TIE = 1e-4  # deviances closer than this for each observation are the same, as far as the fitter can tell
-_DIGITS = 10  # of a score, past which it is rounding
 
 
 class Entry(NamedTuple):
@@ -54,12 +53,8 @@ def _ties(deviances: Sequence[float]) -> list[int | None]:
 
 
 def ranking(entries: Sequence[Entry], rank: str) -> list[tuple[Entry, Standing]]:
-    """The fits that succeeded, best first. An idle process never puts a structure ahead by rounding."""
-
-    def key(entry: Entry) -> tuple[object, ...]:
-        scores = CRITERIA[rank].of(entry.score), entry.score.bic
-        return *(float(f"{score:.{_DIGITS}g}") for score in scores), entry.structure.count("("), scores, entry.structure
-
-    order = sorted((entry for entry in entries if not entry.failure), key=key)
+    """The fits that succeeded, best first. Of two that score the same, the smaller comes first."""
+    criterion, fitted = CRITERIA[rank].of, (entry for entry in entries if not entry.failure)
+    order = sorted(fitted, key=lambda e: (criterion(e.score), e.score.bic, e.structure.count("("), e.structure))
     standings = zip(weights_of(order, rank), _ties([e.score.deviance / e.score.n for e in order]), strict=True)
     return [(entry, Standing(k + 1, *rest)) for k, (entry, rest) in enumerate(zip(order, standings, strict=True))]
