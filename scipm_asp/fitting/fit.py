@@ -11,18 +11,17 @@ import numpy as np
 from scipm_asp.data.types import Floats
 from scipm_asp.dynamics.compiled import TIGHT
 from scipm_asp.dynamics.kernel.opcodes import FINE, REASONS
-from scipm_asp.estimation.noise import nudged
 from scipm_asp.estimation.prepared import PreparedData
 from scipm_asp.estimation.problem import EstimationProblem, estimation
 from scipm_asp.fitting.guesses import guessed_values
 from scipm_asp.fitting.held_out import held_out_error
 from scipm_asp.fitting.hopping import hop
-from scipm_asp.fitting.multistart import FIELD, MultiStart, OutOfTime, misfit, negligible
-from scipm_asp.fitting.noise_choice import NoiseChoice
+from scipm_asp.fitting.multistart import FIELD, OTHER_BASIN, MultiStart, OutOfTime, misfit, negligible
+from scipm_asp.fitting.noise_choice import with_best_noise
 from scipm_asp.fitting.points import Points, unjudged
-from scipm_asp.fitting.shooting import lengthen, on_track, toward
+from scipm_asp.fitting.shooting import free_running, may_be_chaotic, on_track
 from scipm_asp.fitting.strategy import STRATEGY, Strategy
-from scipm_asp.fitting.types import Fit, Leader, Task
+from scipm_asp.fitting.types import Fit, Task
 
 _AGREE = 1.01  # starts agree if their misfits are within this factor
 _REPEATS = 1.0, 2e-3  # a search repeats an optimum within this deviance, or within this share of the misfit
@@ -33,9 +32,8 @@ _LAST_RESORT = 64  # starts, where none of the others could be simulated
 NO_WEIGHT = 30.0  # the deviance by which a structure trails the leader when it is not worth a long polish
 _VALLEY_ITERATIONS = 60, 1000
 _SENSITIVE_ITERATIONS = 250
-_OTHER_BASIN = 1.05  # points that end above this multiple of the best misfit are in another basin
 _SEARCH_SECONDS = 6.0  # nominal, after which a whole search ends
-_DIGITS = 11
+_DIGITS = 11  # of a score that are kept
 OUT_OF_TIME = "out of time"
 
 
@@ -49,7 +47,7 @@ def _basins(search: MultiStart, task: Task, held: Points) -> tuple[Points, Point
     if not task.patience:
         return field, field
     best = hop(search, held[: task.continues] + field, task.patience, _SEARCH_SECONDS)
-    return field[: len(field) * (field.best < _OTHER_BASIN * best.best)], best
+    return field[: len(field) * (field.best < OTHER_BASIN * best.best)], best
 
 
 def _thinned(problem: EstimationProblem, task: Task) -> EstimationProblem | None:
@@ -117,35 +115,6 @@ class Outcome(NamedTuple):
     misfit: float
 
 
-def _with_noise(search: MultiStart, points: Points, task: Task, leader: Leader | None) -> tuple[MultiStart, Points]:
-    choice = NoiseChoice(search, task.structure, points)
-    choice.choose(leader)
-    return choice.search, choice.best
-
-
-def _may_be_chaotic(search: MultiStart, task: Task, earlier: Fit, best: float) -> bool:
-    """Whether a growing horizon could change the winner. It costs about as much as the rest of an attempt."""
-    leader, problem = task.leader, search.problem
-    if search.sensitive or not task.explores or not leader:
-        return task.patience > 0
-    if leader.sensitive:
-        return not earlier.sensitive and earlier.k <= leader.k  # which holds for a first fit too
-    if earlier.deviance == leader.deviance:
-        return task.starts > 0
-    lead, own, led = float(misfit(problem.prepared, leader.deviance)), set(task.structure), set(leader.structure)
-    if not nudged(leader.noise) and (own < led or own > led):
-        return best > _OTHER_BASIN * lead  # the leader may owe its place to luck alone
-    return nudged(problem.noise) and problem.k <= leader.k and best < lead
-
-
-def _free_running(search: MultiStart, task: Task, best: Points) -> tuple[MultiStart, Points]:
-    search, point = lengthen(search, task.structure, best)
-    if point and task.leader and (task.leader.sensitive or not nudged(task.leader.noise)):
-        return _with_noise(*toward(search, task.structure, point, task.leader.noise), task, task.leader)
-    # A nudged leader's noise would lead back to nudging.
-    return _with_noise(search, point, task, Leader(task.structure, math.inf, 0, search.problem.noise))
-
-
 def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tuple[MultiStart, Points, Points]:
     """The search under the best noise, its best points, and where the starts ended."""
     prepared, first = search.problem.prepared, search
@@ -156,10 +125,11 @@ def _improve(search: MultiStart, task: Task, earlier: Fit, held: Points) -> tupl
     else:
         field, leaders = _explore(search, task, held, float(misfit(prepared, task.polish_cutoff)))
     if leaders.best < _BETTER * held.best or not task.explores:
-        search, leaders = _with_noise(search, leaders or held, task, task.leader)
-    if _may_be_chaotic(search, task, earlier, min(leaders.best, held.best)):
+        search, leaders = with_best_noise(search, leaders or held, task.structure, task.leader)
+    if may_be_chaotic(search, task, earlier, min(leaders.best, held.best)):
         search.nudged_leaders = search.taking(first.problem, np.vstack([held.values, first.nudged_leaders]))
-        search, leaders = min((search, leaders), _free_running(search, task, leaders), key=lambda own: own[1].best)
+        if (free := free_running(search, task, leaders)) and free[1].best < leaders.best:
+            search, leaders = free
     return search, leaders, field
 
 

@@ -27,6 +27,7 @@ from scipm_asp.fitting.strategy import GLANCE, POLISH, ROUGH, STRATEGY, Descent,
 FIELD = 8  # the fewest starts that race each other
 _BUDGETS = (200, 0.85), (20_000, 1.0)  # steps for screening, and the share of draws that must have needed more
 _SPARE_STEPS = 30  # in each experiment, that any point of a race may take
+OTHER_BASIN = 1.05  # points that end above this multiple of the best misfit are in another basin
 _NEAR = 1.3  # a loose descent may end with this multiple of the misfit that its basin has
 _WARM_EACH = 4  # the fewest starts from each warm start
 _WARM_DRAWS = 24
@@ -57,7 +58,7 @@ def negligible(prepared: PreparedData) -> float:
 
 
 @dataclass
-class Work:
+class AttemptWork:
     """What an attempt has done so far on all its problems, in nominal `seconds`. It ends at the `deadline`."""
 
     deadline: float = math.inf
@@ -75,7 +76,7 @@ class MultiStart:
     def __init__(
         self, problem: EstimationProblem, seed: list[int], around: Values | None = None, strategy: Strategy = STRATEGY
     ) -> None:
-        self.problem, self.compiled, self.work = problem, problem.compiled(), Work()
+        self.problem, self.compiled, self.work = problem, problem.compiled(), AttemptWork()
         self.starts = Starts(problem, seed, around, strategy.central)
         self.strategy, self._accuracy, self._outcome = strategy, ROUGH, np.zeros(0)
         self._held = {True: problem.held.astype(float), False: (problem.held | problem.of_noise).astype(float)}
@@ -109,12 +110,10 @@ class MultiStart:
             return points
         if time.time() > self.work.deadline:
             raise OutOfTime
-        options, before = (
-            {"held": self._held[final], "reweight": final and self._reweights} | options,
-            self.compiled.seconds,
-        )
+        options = {"held": self._held[final], "reweight": final and self._reweights} | options
         if self.sensitive and accuracy.tolerance > PRECISE.tolerance:
             accuracy = POLISH._replace(tolerance=PRECISE.tolerance)
+        before = self.compiled.seconds
         results = self.compiled.run(points.values, accuracy, **options)
         self._outcome = results.outcome
         self.work.seconds += self.compiled.seconds - before + _CALL_SECONDS

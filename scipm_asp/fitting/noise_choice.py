@@ -83,3 +83,12 @@ class NoiseChoice:
             suggestions = self._suggestions()
             if not suggestions or not any(self._try(group, _DESCENT) for group in suggestions.groups()):
                 return
+
+
+def with_best_noise(
+    search: MultiStart, points: Points, structure: Structure, leader: Leader | None
+) -> tuple[MultiStart, Points]:
+    """The search under the noise that is chosen beside the `leader`, and the best points there."""
+    choice = NoiseChoice(search, structure, points)
+    choice.choose(leader)
+    return choice.search, choice.best

@@ -49,7 +49,7 @@ def draws(curvature: Curvature, spread: Spread, count: int, rng: np.random.Gener
         with np.errstate(over="ignore"):
             return sample * np.expm1((problem.deviances(compiled.run(vectors, accuracy).totals) - least) / sample)
 
-    # A chaotic system's valley is too narrow for any chain to move, so its draws are normal and its bands too wide.
+    # A chaotic system's valley is too narrow for any chain to move, so its draws are plain normal ones.
     normal, cost = sensitive * rng.standard_normal((count, len(vector))), np.zeros(count)
     for stride in () if sensitive else _STRIDES:
         trial = np.sqrt(1 - stride**2) * normal + stride * rng.standard_normal(normal.shape)

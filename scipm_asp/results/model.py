@@ -108,8 +108,8 @@ class Model:
     @property
     def parameters(self) -> dict[str, float]:
         """Every fitted parameter that the equations read. One that no measurement depends on is NaN."""
-        open_ = self._uninformed_groups
-        return {self.public_name(n): math.nan if n in open_ else x for n, x in self.values.parameters.items()}
+        named = self.values.parameters.items()
+        return {self.public_name(n): math.nan if n in self._uninformed_groups else x for n, x in named}
 
     @cached_property
     def uninformed(self) -> list[str]:

@@ -24,9 +24,9 @@ _CONSIDERED = 200
 _GAIN = 0.25  # the usual fall in deviance for each observation when a better basin is found
 _LEAST_GAIN = 5.0
 _WORTH = 0.2  # the least chance of overtaking for which a rival is searched
-# A rival is rough if a search ends in another basin than its best so far. It is then searched until so many agree, for
-# which there are so many further nominal seconds.
-_OTHER_BASIN, _RIVAL_REPEATS, _ROUGH_SECONDS = 0.5, 3, 1.5
+# A rival is rough if a search lowers its deviance by so much, or fails to repeat its optimum. It is then searched until
+# so many agree, for which there are so many further nominal seconds.
+_ROUGH_FALL, _RIVAL_REPEATS, _ROUGH_SECONDS = 0.5, 3, 1.5
 
 
 class Confirmation:
@@ -85,7 +85,7 @@ class Confirmation:
         improved = campaign.attempt("Confirming", attempts)
         for earlier in best:
             fit = campaign.known(earlier.structure) or earlier
-            if fit.deviance < earlier.deviance - _OTHER_BASIN or fit.repeats < fit.searches:
+            if fit.deviance < earlier.deviance - _ROUGH_FALL or fit.repeats < fit.searches:
                 self._rough.add(fit.structure)
         own = (campaign.known(leader.structure) or leader).seconds - leader.seconds
         self._leaders_spent += own

@@ -103,7 +103,10 @@ class Climb:
         """
         campaign = self._campaign
         smallest = min(self._merits, key=lambda structure: (len(structure), self._merits[structure]), default=None)
-        if smallest is None or _is_chaotic(campaign) or len(campaign.best(1)[0].structure) < len(smallest) + _BLOATED:
+        if smallest is None:
+            return
+        [leader] = campaign.best(1)
+        if leader.sensitive or len(leader.structure) < len(smallest) + _BLOATED:
             return
         small = Climb(campaign, self._space, self._foresight, self._expanded)
         small.adopt(filter(None, [campaign.known(smallest)]))
@@ -164,10 +167,6 @@ class Climb:
                 current = set(candidate)
                 found.append(candidate)
         return found[1:]
-
-
-def _is_chaotic(campaign: Campaign) -> bool:
-    return any(fit.sensitive for fit in campaign.best(1))
 
 
 def _is_swap(one: Structure, other: Structure) -> bool:
