@@ -2,7 +2,7 @@
 
 import pytest
 from planted import MODEL, PROBLEMS, WITHOUT, attempts, planted_optimum, prepared
-from systems import HUNT, hunt_data
+from systems import HUNT, hunt_data, process, seen, single
 
 from scipm_asp import InputError, open_run, parse_library, solve
 from scipm_asp.estimation.problem import estimation
@@ -76,6 +76,13 @@ def test_a_lone_structure_is_searched_until_its_optimum_is_confirmed(pulses, see
     run = pulses(seed=seed)
     assert is_optimal(run.best) and run.best.confirmed and run.best.repeats >= 2
     assert "unconfirmed" not in str(run)
+
+
+def test_a_lone_structure_that_costs_next_to_nothing_is_not_searched_hundreds_of_times(solved):
+    known = single({"y": seen("y", 0)}, process("d[y] = a", a=[0, 9]))
+    best = solved(known, {"time": [0, 1, 2, 3], "y": [0.1, 2, 4.3, 5.8]}).best
+    assert best.parameters["p0(x).a"] == pytest.approx(2, rel=1e-3)  # the sum of t * y over that of t^2
+    assert best.confirmed and best.searches < 20
 
 
 def test_an_optimum_is_unconfirmed_where_the_budget_ends_and_more_effort_confirms_it(pulses):

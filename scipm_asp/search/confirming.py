@@ -17,6 +17,7 @@ _VALUES_PER_GENERATION, _LEAST_PATIENCE, _MOST_PATIENCE = 4, 1, 5
 # Nominal seconds for all leaders of one second look: so many for the square of their fitted values, within limits.
 _SECONDS_PER_SQUARE, _LEAST_SECONDS, _MOST_SECONDS = 0.08, 1.0, 25.0
 _LONE_SECONDS = 0.3  # nominal; a lone structure gets at least this much, and a leader of n structures 1 / n of it
+_LONE_SEARCHES = 16  # which is enough however cheap they are; the nominal time leaves out what it costs to set one up
 _RIVAL_SHARE = 0.4  # of the time that the search has taken so far, what the leader's rivals may take
 _RIVAL_SECONDS = 0.1  # nominal, which they may take in any case
 _RIVALS = 4  # in one stage
@@ -44,7 +45,8 @@ class Confirmation:
         """As many independent searches as it still needs, and one that goes on from an optimum that none repeats."""
         campaign, effort = self._campaign, self._campaign.settings.effort
         needed = math.ceil(fit.repeats_needed * effort) - fit.repeats
-        needed = max(needed, 2 * (fit.k > 0 and fit.seconds < _LONE_SECONDS * effort / campaign.tried))
+        cheap = fit.seconds < _LONE_SECONDS * effort / campaign.tried and fit.searches < _LONE_SEARCHES * effort
+        needed = max(needed, 2 * (fit.k > 0 and cheap))
         each = fit.seconds / (fit.searches + 1)
         left = effort * min(max(_SECONDS_PER_SQUARE * fit.k**2, _LEAST_SECONDS), _MOST_SECONDS) - self._leaders_spent
         count = min(needed, max(round(left / max(each, 1e-3)), not fit.searches), 2 * math.ceil(effort))
