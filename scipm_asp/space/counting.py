@@ -8,11 +8,14 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import islice, zip_longest
+from subprocess import CalledProcessError
 from threading import Timer
 from typing import TYPE_CHECKING, Protocol
 
+from scipm_asp.space.isolation import in_child
 from scipm_asp.space.limits import PATIENT, QUICK, Effort, TooSlow
 from scipm_asp.space.program import Component, GroundProgram, Rule, simplify, split
 from scipm_asp.space.solver import Solver, bits
@@ -189,6 +192,19 @@ def _take_limit(program: GroundProgram, by_size: bool) -> tuple[GroundProgram, s
     return rest, {atom - 1 for atom in counted}, min([len(counted), *(rule.bound - 1 for rule in taken)])
 
 
+def _patiently(job: Callable[[], list["Layer"] | None], size: int) -> list["Layer"] | None:
+    """One join of a large diagram can take minutes. A thread that Ctrl-C left in it would crash Python as it exits."""
+    note = f"The rules tie {size} instances closely together. Counting may take very long."
+    timer = Timer(_REPORT_SECONDS, _log.warning, [note])
+    try:
+        timer.start()
+        return in_child(job)
+    except CalledProcessError:  # oxidd aborts when it is refused memory
+        return None
+    finally:
+        timer.cancel()
+
+
 class ModelCounter:
     """Counts and samples programs. Parts of the same shape, in one program or in several, are worked out once.
 
@@ -203,15 +219,9 @@ class ModelCounter:
         from scipm_asp.space.diagram import compile_layers
 
         if (program, effort) not in self._diagrams:
-            layers = None if effort == QUICK else self._diagram(program, QUICK)
-            note = f"The rules tie {program.size} instances closely together. Counting may take very long."
-            timer = Timer(_REPORT_SECONDS, _log.warning, [note])
-            try:
-                if effort != QUICK:
-                    timer.start()
-                self._diagrams[program, effort] = layers or compile_layers(program, effort)
-            finally:
-                timer.cancel()
+            job = partial(compile_layers, program, effort)
+            layers = job() if effort == QUICK else self._diagram(program, QUICK) or _patiently(job, program.size)
+            self._diagrams[program, effort] = layers
         return self._diagrams[program, effort]
 
     def _work_out(self, program: GroundProgram, costly: int, limit: int, effort: Effort) -> CountsBySize:

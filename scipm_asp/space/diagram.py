@@ -7,7 +7,6 @@ guess. Each atom thus becomes a function of the guessed ones, by a fixpoint wher
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from threading import Event
 from typing import NamedTuple
 
 from oxidd.bdd import BDDFunction, BDDManager
@@ -16,7 +15,6 @@ from oxidd.util import DDMemoryError
 from scipm_asp.space.graphs import cycles, narrow_order
 from scipm_asp.space.limits import Effort, TooSlow
 from scipm_asp.space.program import GroundProgram, Rule, dependencies
-from scipm_asp.space.waiting import interruptibly
 
 _UNCOLLECTED = 0.9  # oxidd starts to collect garbage, at a moment that varies, once 95% of its nodes are in use
 _STACK_BYTES = 2**25  # oxidd's default of 1 GiB does not fit under the memory limits of many clusters
@@ -57,7 +55,6 @@ class _Compiler:
         self.manager.add_vars(len(order))
         self.true, self.false = self.manager.true(), self.manager.false()
         self.value: dict[int, BDDFunction] = {}
-        self.stopped = Event()
         self.guessed = set(range(1, program.size + 1))
         self.conditions: list[BDDFunction] = []
         self.rules: dict[int, list[Rule]] = {atom: [] for atom in order}
@@ -68,8 +65,6 @@ class _Compiler:
                 self.guessed.update(rule.head)
 
     def spend(self, steps: int = 1) -> None:
-        if self.stopped.is_set():
-            raise KeyboardInterrupt
         self.steps += steps
         if self.steps > self.effort.steps or self.manager.gc_count() > self.effort.collections:
             raise TooSlow
@@ -192,8 +187,7 @@ def compile_layers(program: GroundProgram, effort: Effort) -> list[Layer] | None
     """
     if _has_head_cycle(program):
         return None
-    compiler = _Compiler(program, _order(program), effort)
     try:
-        return interruptibly(compiler.layers, compiler.stopped.set)
+        return _Compiler(program, _order(program), effort).layers()
     except (DDMemoryError, TooSlow):
         return None
